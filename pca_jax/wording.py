@@ -2,12 +2,6 @@
 
 from collections.abc import Iterable
 
-_TITLES = {"t2": "T2", "adc": "ADC", "ktrans": "Ktrans", "dwi": "DWI"}
-
-
-def title_of(modality: str) -> str:
-    return _TITLES.get(modality, modality)
-
 
 def listed(items: Iterable[str]) -> str:
     *first, last = items

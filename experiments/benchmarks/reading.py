@@ -12,8 +12,9 @@ import SimpleITK as sitk
 
 from experiments.benchmarks.download import write_download
 from experiments.benchmarks.timing import Context, Row, compare, require, time_best, time_once
-from pca_jax.data.listing import DEFAULT_MODALITIES, Source
-from pca_jax.data.prostatex import read_download
+from pca_jax.data.listing import Source
+from pca_jax.data.tables.prostatex import read_download
+from pca_jax.modalities import DEFAULT_MODALITIES
 from pca_jax.parallel import core_count, map_streams
 from pca_jax.report.check import check
 from pca_jax.settings import CohortSettings, Settings

@@ -1,7 +1,6 @@
 """Intensities: arbitrary gain is divided out, and physical values are brought to one unit."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
@@ -9,26 +8,9 @@ from pca_jax.data.cohort import Cohort
 from pca_jax.data.listing import Entry, Listing
 from pca_jax.data.volume import Point, Volume
 from pca_jax.errors import InputError
+from pca_jax.modalities import PHYSICAL, title_of
 
 LEVEL_RADIUS_MM = 30.0
-
-
-class Quantity(NamedTuple):
-    name: str
-    unit: float  # of crops, in terms of `base_unit`
-    base_unit: str  # in which users declare theirs
-    usual_units: tuple[float, ...]  # far enough apart for the values to tell which one is meant
-    plausible: tuple[float, float]  # a cohort's level, in `unit`
-    spread: float  # no patient's level differs from a cohort's by this factor
-
-    def show(self, level: float) -> str:
-        return f"{level * self.unit:.3g} {self.base_unit}"
-
-
-PHYSICAL = {
-    "adc": Quantity("ADC", 1e-3, "mm²/s", (1e-3, 1e-6, 1.0, 1e6), (0.2, 4.0), 5.0),
-    "ktrans": Quantity("Ktrans", 1.0, "/min", (1.0,), (0.01, 10.0), 20.0),
-}
 
 
 def level_near(volume: Volume, centre_lps: Point) -> float:
@@ -48,7 +30,7 @@ def settle_units(
         misfits = np.abs(np.log(stored * np.array(quantity.usual_units) / quantity.unit))
         declared = quantity.usual_units[misfits.argmin()]
         listing.remarks.append(
-            f"{quantity.name} is read in units of {declared:g} {quantity.base_unit}, "
+            f"{title_of(modality)} is read in units of {declared:g} {quantity.base_unit}, "
             f"as its typical stored value is {stored:.4g}."
         )
     scaled = [level * entry.units.setdefault(modality, declared) for entry, level in levels]
@@ -56,15 +38,16 @@ def settle_units(
     typical = _middle(scaled)
     if not low <= typical <= high:
         listing.problems.append(
-            f"{quantity.name} is typically {quantity.show(typical)} near the lesions, but tissue "
-            f"has {quantity.show(low)} to {quantity.show(high)}. {_remedy(modality)} If the images "
-            "have no physical unit, give their column another name and list it in --modalities."
+            f"{title_of(modality)} is typically {quantity.show(typical)} near the lesions, but "
+            f"tissue has {quantity.show(low)} to {quantity.show(high)}. {_remedy(modality)} If the "
+            "images have no physical unit, give their column another name and list it in "
+            "--modalities."
         )
         return
     for (entry, _), level in zip(levels, scaled, strict=True):
         if _factor(level, typical) > quantity.spread:
             entry.problems.append(
-                f"{quantity.name} in {entry.images[modality].path} is typically "
+                f"{title_of(modality)} in {entry.images[modality].path} is typically "
                 f"{quantity.show(level)}, against {quantity.show(typical)} in the rest of the "
                 f"cohort, so its unit seems to differ. Give each row's unit, in "
                 f"{quantity.base_unit}, in a column {modality}_unit."
@@ -85,7 +68,7 @@ def require_same_scale(cohort: Cohort, typical: Mapping[str, float]) -> None:
     # Many patients' median strays less than one patient's, down to what sites really differ by.
     narrowing = max(len(set(cohort.patients)) ** -0.25, 0.5)
     faults = [
-        f"{PHYSICAL[modality].name} in {cohort.source} is typically "
+        f"{title_of(modality)} in {cohort.source} is typically "
         f"{PHYSICAL[modality].show(level)}, but the model was trained on "
         f"{PHYSICAL[modality].show(typical[modality])}, so their units seem to differ. "
         + _remedy(modality)

@@ -9,8 +9,6 @@ from typing import NamedTuple, Protocol
 from pca_jax.data.volume import Point, Volume
 from pca_jax.errors import InputError
 
-DEFAULT_MODALITIES = ("t2", "adc", "ktrans")
-KNOWN_MODALITIES = (*DEFAULT_MODALITIES, "dwi")
 MAX_SIZE_MM = 150.0
 
 
@@ -42,6 +40,9 @@ class Entry:
     label: int | None = None
     centre_lps: Point | None = None
     size_mm: float | None = None
+    outline: Volume | None = None  # 1 inside the lesion and 0 outside, cut down to its box
+    drawn_on: frozenset[str] = frozenset()  # UIDs of the series that the outline names
+    study_date: str = ""  # YYYYMMDD, if the row picks one of the patient's exams
     images: dict[str, Source] = field(default_factory=dict)
     units: dict[str, float] = field(default_factory=dict)  # as the row declares them
     covariates: dict[str, str] = field(default_factory=dict)

@@ -6,16 +6,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pca_jax.data.cohort import Cohort, Exclusion, Lesion
-from pca_jax.data.consistency import check_rows
-from pca_jax.data.covariates import check_covariates
-from pca_jax.data.intensity import PHYSICAL, settle_units
-from pca_jax.data.listing import DEFAULT_MODALITIES, Listing
+from pca_jax.data.checks.rows import check_rows
+from pca_jax.data.cohort import Cohort, Exclusion, Lesion, Needs
+from pca_jax.data.intensity import settle_units
+from pca_jax.data.listing import Listing
 from pca_jax.data.phantom import list_phantom
-from pca_jax.data.prostatex import FINDINGS_NAME, read_download
 from pca_jax.data.survey import Illustrator, Reading, read_images
-from pca_jax.data.table import read_table
+from pca_jax.data.tables.covariates import check_covariates
+from pca_jax.data.tables.prostatex import FINDINGS_NAME, read_download
+from pca_jax.data.tables.table import read_table
 from pca_jax.errors import InputError
+from pca_jax.modalities import DEFAULT_MODALITIES, PHYSICAL
 from pca_jax.settings import Settings
 
 PHANTOM = "phantom"
@@ -34,19 +35,24 @@ class Inspection(NamedTuple):
             raise InputError("\n- ".join([heading, *self.problems]))
 
 
-def load_cohort(data: str | Path, settings: Settings = Settings()) -> Cohort:
+def load_cohort(
+    data: str | Path, settings: Settings = Settings(), needs: Needs = Needs()
+) -> Cohort:
     """Read a PROSTATEx download, a lesion table or the word `phantom`.
 
     Raises one InputError that lists every problem. Lesions that lack an image or lie outside one
     are no problem: they are left out and listed in `Cohort.excluded`.
     """
-    inspection = inspect(data, settings)
+    inspection = inspect(data, settings, needs)
     inspection.require_no_problems()
     return inspection.cohort
 
 
 def inspect(
-    data: str | Path, settings: Settings, illustrate: Illustrator | None = None
+    data: str | Path,
+    settings: Settings,
+    needs: Needs = Needs(),
+    illustrate: Illustrator | None = None,
 ) -> Inspection:
     """Read all that can be read, and collect the problems."""
     wanted = tuple(dict.fromkeys(modality.lower() for modality in settings.modalities))
@@ -55,16 +61,16 @@ def inspect(
     except InputError as error:
         listing = Listing(entries=[], problems=[str(error)])
     check_rows(listing)
-    check_covariates(listing, settings.used_covariates)
+    check_covariates(listing, needs.covariates)
     modalities = _choose_modalities(data, listing, wanted)
-    readings = read_images(listing, modalities, settings, illustrate)
+    readings = read_images(listing, modalities, settings.cohort, needs, illustrate)
     for modality in (modality for modality in modalities if modality in PHYSICAL):
         if levels := [(r.entry, r.levels[modality]) for r in readings if modality in r.levels]:
             settle_units(listing, levels, modality, getattr(settings.cohort, f"{modality}_unit"))
     cohort = Cohort(
         lesions=tuple(_lesion(r, modalities) for r in readings if _is_usable(r, modalities)),
         modalities=modalities,
-        reach_mm=settings.reach_mm,
+        reach_mm=needs.reach_mm,
         source=str(data),
         synthetic=listing.synthetic,
         excluded=tuple(
@@ -123,18 +129,23 @@ def _is_usable(reading: Reading, modalities: tuple[str, ...]) -> bool:
 
 def _lesion(reading: Reading, modalities: tuple[str, ...]) -> Lesion:
     entry = reading.entry
-    assert entry.centre_lps is not None
+    assert entry.centre_lps is not None and reading.axes is not None
+    levels = {}
     for modality, crop in reading.crops.items():
         divisor = reading.levels[modality]
         if modality in PHYSICAL:
             divisor = PHYSICAL[modality].unit / entry.units[modality]
         np.divide(crop.voxels, divisor, out=crop.voxels)
+        levels[modality] = reading.levels[modality] / divisor
     return Lesion(
         patient=entry.patient,
         lesion=entry.lesion,
         centre_lps=entry.centre_lps,
         crops={modality: reading.crops[modality] for modality in modalities},
         scans={modality: reading.scans[modality] for modality in modalities},
+        levels=levels,
+        flags=tuple(entry.flags),
+        axes=reading.axes,
         label=entry.label,
         size_mm=entry.size_mm,
         covariates=entry.covariates,

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pca_jax.data.formats.common import affine_of
+from pca_jax.data.images.common import affine_of
 from pca_jax.data.listing import Entry, Listing
 from pca_jax.data.volume import RAS_TO_LPS, Volume, as_point
 from pca_jax.files import atomically

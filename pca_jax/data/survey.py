@@ -5,13 +5,15 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from pca_jax.data.cohort import Needs
 from pca_jax.data.crop import Crop, cut_crop, lesion_axes
-from pca_jax.data.intensity import LEVEL_RADIUS_MM, PHYSICAL, level_near, positive_median
+from pca_jax.data.intensity import LEVEL_RADIUS_MM, level_near, positive_median
 from pca_jax.data.listing import Entry, Listing, Source
 from pca_jax.data.volume import Point, Volume, mirrored
 from pca_jax.errors import InputError
+from pca_jax.modalities import PHYSICAL
 from pca_jax.parallel import map_streams
-from pca_jax.settings import Settings
+from pca_jax.settings import CohortSettings
 
 CORE_RADIUS_MM = 5.0
 MOSTLY = 0.5
@@ -36,7 +38,8 @@ class Reading:
 def read_images(
     listing: Listing,
     modalities: tuple[str, ...],
-    settings: Settings,
+    settings: CohortSettings,
+    needs: Needs,
     illustrate: Illustrator | None,
 ) -> list[Reading]:
     """One reading an entry, in order. What is wrong is written into the entries."""
@@ -52,7 +55,7 @@ def read_images(
                 elif not entry.problems:
                     entry.exclusions.append(f"it has no {modality} image")
             for source, group in users.items():
-                _read_image(source, modality, group, settings, illustrate)
+                _read_image(source, modality, group, settings, needs, illustrate)
 
     map_streams(read_patient, list(listing.by_patient().values()), "Reading images")
     ordered = list(readings.values())
@@ -65,7 +68,8 @@ def _read_image(
     source: Source,
     modality: str,
     readings: list[Reading],
-    settings: Settings,
+    settings: CohortSettings,
+    needs: Needs,
     illustrate: Illustrator | None,
 ) -> None:
     try:
@@ -80,7 +84,7 @@ def _read_image(
         entry.flags += [f"{modality}: {note}" for note in volume.notes]
         if (centre := entry.centre_lps) is None:
             continue
-        tolerance = settings.cohort.outside_mm
+        tolerance = settings.outside_mm
         outside_mm = volume.grid.outside_mm(centre)
         if reading.axes is None:
             reading.axes = lesion_axes(volume)
@@ -96,7 +100,7 @@ def _read_image(
             continue
         if outside_mm > 0:
             entry.flags.append(f"{modality}: the lesion lies {outside_mm:.1f} mm outside the image")
-        reach_mm = max(settings.reach_mm, (entry.size_mm or 0) / 2 + volume.spacing_mm.max())
+        reach_mm = max(needs.reach_mm, (entry.size_mm or 0) / 2 + volume.spacing_mm.max())
         crop = cut_crop(volume, centre, reading.axes, reach_mm)
         level = level_near(volume, centre)
         core = volume.values_near(centre, CORE_RADIUS_MM)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from pca_jax.data.cohort import Cohort
-from pca_jax.data.covariates import ZONE, is_given
+from pca_jax.data.tables.covariates import ZONE, is_given
 from pca_jax.errors import InputError
 from pca_jax.evaluation.splits import Fold, prediction_table
 from pca_jax.features.covariates import covariate_features

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from pca_jax.data.cohort import Cohort
-from pca_jax.data.covariates import require_covariates
 from pca_jax.data.intensity import require_same_scale
+from pca_jax.data.tables.covariates import require_covariates
 from pca_jax.errors import InputError
 from pca_jax.evaluation.explanation import contributions
 from pca_jax.evaluation.result import Evaluation, assess, blank_warnings

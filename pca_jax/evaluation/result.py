@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pca_jax.data.cohort import Cohort
-from pca_jax.data.covariates import cell
+from pca_jax.data.tables.covariates import cell
 from pca_jax.evaluation.baselines import score_baselines
 from pca_jax.evaluation.resampling import Bootstrap
 from pca_jax.evaluation.splits import Fold, prediction_table, shared_patients

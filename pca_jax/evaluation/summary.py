@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from pca_jax.data.cohort import Cohort
-from pca_jax.data.covariates import ZONE, cell
+from pca_jax.data.tables.covariates import ZONE, cell
 from pca_jax.evaluation import delong, metrics
 from pca_jax.evaluation.resampling import Bootstrap, Estimate, Weights, estimate
 from pca_jax.stages import BOUNDARY

@@ -9,9 +9,9 @@ from typing import Self
 import jax
 import numpy as np
 
-from pca_jax.data.cells import column_name
 from pca_jax.data.cohort import Cohort, Lesion
-from pca_jax.data.covariates import ZONE, is_given, require_covariates
+from pca_jax.data.tables.cells import column_name
+from pca_jax.data.tables.covariates import ZONE, is_given, require_covariates
 from pca_jax.digest import digest
 from pca_jax.errors import InputError
 from pca_jax.parallel import map_streams

@@ -3,7 +3,7 @@
 import numpy as np
 
 from pca_jax.data.cohort import Cohort
-from pca_jax.data.covariates import ZONE, ZONES, as_numbers
+from pca_jax.data.tables.covariates import ZONE, ZONES, as_numbers
 from pca_jax.errors import InputError
 from pca_jax.stages import Extractor, Features, State
 

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 
-from pca_jax.data.covariates import ZONE
+from pca_jax.data.tables.covariates import ZONE
 from pca_jax.features.covariates import covariate_features
 from pca_jax.features.squares import KTRANS_KNEE, square_statistics
 from pca_jax.heads.logistic import tuned_logistic
+from pca_jax.modalities import title_of
 from pca_jax.settings import Settings
 from pca_jax.stages import Head, Recipe
-from pca_jax.wording import listed, title_of
+from pca_jax.wording import listed
 
 
 def default(settings: Settings) -> Recipe:

@@ -8,9 +8,10 @@ from pca_jax.features.cnn import cnn_features
 from pca_jax.features.statistics import statistical_features
 from pca_jax.features.texture import texture_features
 from pca_jax.heads.view_average import averaged_column, boosted_views
+from pca_jax.modalities import title_of
 from pca_jax.settings import KINDS, Settings
 from pca_jax.stages import Head, Recipe
-from pca_jax.wording import listed, title_of
+from pca_jax.wording import listed
 
 
 def synergy(settings: Settings) -> Recipe:

@@ -3,9 +3,9 @@
 from pca_jax.features.backbone import deep_features, load_backbone
 from pca_jax.features.region import region_statistics
 from pca_jax.heads.two_stage import deep_head, statistics_head, two_stage_head
+from pca_jax.modalities import title_of
 from pca_jax.settings import Settings
 from pca_jax.stages import Recipe
-from pca_jax.wording import title_of
 
 
 def two_stage(settings: Settings) -> Recipe:

@@ -10,14 +10,14 @@ import pandas as pd
 from PIL import Image, ImageDraw
 from scipy import ndimage
 
-from pca_jax.data.cohort import Cohort
-from pca_jax.data.intensity import PHYSICAL
+from pca_jax.data.cohort import Cohort, Needs
 from pca_jax.data.listing import Entry
 from pca_jax.data.loading import PHANTOM, inspect
 from pca_jax.data.phantom import write_phantom
 from pca_jax.data.survey import Reading
 from pca_jax.data.volume import Point, Volume
 from pca_jax.errors import InputError
+from pca_jax.modalities import PHYSICAL
 from pca_jax.report.csv_files import write_csv
 from pca_jax.report.page import data_uri, write_page
 from pca_jax.settings import Settings
@@ -29,13 +29,15 @@ MARK_COLOUR = (255, 214, 0)
 OUTCOMES = {1: "positive", 0: "negative", None: "unlabelled"}
 
 
-def check(data: str | Path, workdir: str | Path, settings: Settings = Settings()) -> None:
+def check(
+    data: str | Path, workdir: str | Path, settings: Settings = Settings(), needs: Needs = Needs()
+) -> None:
     """Write `check.html` and, if the data has no problems, `lesions.csv`; else raise InputError."""
     source, workdir = Path(data).expanduser(), Path(workdir)
     table, page = workdir / "lesions.csv", workdir / "check.html"
     if table.exists() and source.exists() and table.samefile(source):
         raise InputError(f"check would overwrite its own input, {table}. Give another --workdir.")
-    inspection = inspect(data, settings, illustrate)
+    inspection = inspect(data, settings, needs, illustrate)
     cohort = inspection.cohort
     lesions = [_card(reading) for reading in inspection.readings]
     summary = _summary(cohort, Counter(lesion["status"] for lesion in lesions))

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from pca_jax.data.cohort import Cohort, Exclusion, Lesion
-from pca_jax.data.covariates import ZONE, cell
+from pca_jax.data.tables.covariates import ZONE, cell
 from pca_jax.evaluation.splits import Fold, shared_patients
 from pca_jax.report.exhibits import Table
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from pca_jax.data.cells import escape
+from pca_jax.data.tables.cells import escape
 from pca_jax.files import write_text
 
 

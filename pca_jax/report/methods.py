@@ -2,12 +2,13 @@
 
 from typing import NamedTuple
 
-from pca_jax.data.intensity import LEVEL_RADIUS_MM, PHYSICAL
+from pca_jax.data.intensity import LEVEL_RADIUS_MM
 from pca_jax.evaluation.result import Evaluation
 from pca_jax.evaluation.splits import shared_patients
+from pca_jax.modalities import PHYSICAL, title_of
 from pca_jax.report.exhibits import Table
 from pca_jax.storage.model import package_versions
-from pca_jax.wording import listed, title_of
+from pca_jax.wording import listed
 
 
 class Statement(NamedTuple):

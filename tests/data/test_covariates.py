@@ -1,7 +1,7 @@
 import pytest
 
-from pca_jax.data.covariates import as_numbers, tidy_zone
 from pca_jax.data.listing import Entry
+from pca_jax.data.tables.covariates import as_numbers, tidy_zone
 
 
 def entry(**covariates):

@@ -6,9 +6,9 @@ import pytest
 from pydicom import Dataset, uid
 
 from experiments.benchmarks.download import decimals, slice_dataset
-from pca_jax.data.dicom import search
-from pca_jax.data.dicom.choice import Finder
-from pca_jax.data.dicom.tags import KEYWORDS, read_header
+from pca_jax.data.images.dicom import search
+from pca_jax.data.images.dicom.choice import Finder
+from pca_jax.data.images.dicom.tags import KEYWORDS, read_header
 from pca_jax.data.listing import Entry
 from pca_jax.data.volume import Volume
 from pca_jax.errors import InputError

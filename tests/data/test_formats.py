@@ -8,7 +8,7 @@ import pytest
 import SimpleITK as sitk
 
 from experiments.benchmarks.download import write_with_itk
-from pca_jax.data.formats import ImageFile
+from pca_jax.data.images import ImageFile
 from pca_jax.data.volume import Volume
 from pca_jax.errors import InputError
 from tests.data.writers import FLIP, assert_same_volume, save, scan

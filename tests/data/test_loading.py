@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score
 
-from pca_jax.data.formats import ImageFile
+from pca_jax.data.images import ImageFile
 from pca_jax.data.phantom import list_phantom, write_phantom
 from pca_jax.data.volume import Volume
 from pca_jax.settings import CohortSettings

@@ -6,10 +6,10 @@ import pandas as pd
 import pytest
 import SimpleITK as sitk
 
-from pca_jax.data.consistency import check_rows
-from pca_jax.data.dicom.roles import role_of
+from pca_jax.data.checks.rows import check_rows
+from pca_jax.data.images.dicom.roles import role_of
 from pca_jax.data.loading import inspect
-from pca_jax.data.prostatex import read_download
+from pca_jax.data.tables.prostatex import read_download
 from pca_jax.data.volume import Volume
 from pca_jax.settings import CohortSettings, Settings
 from tests.data.writers import (

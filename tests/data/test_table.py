@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pca_jax.data import sheet
-from pca_jax.data.sheet import read_rows
+from pca_jax.data.tables import sheet
+from pca_jax.data.tables.sheet import read_rows
 from pca_jax.report.csv_files import write_csv
 from pca_jax.settings import CohortSettings
 from tests.data.writers import (

@@ -4,7 +4,7 @@ import importlib
 from dataclasses import dataclass
 from pathlib import Path
 
-from pca_jax.data.formats.common import reading
+from pca_jax.data.images.common import reading
 from pca_jax.data.volume import Volume
 
 READERS = {

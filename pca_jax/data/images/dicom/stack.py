@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from pca_jax.data.dicom.frames import Frame, Series
-from pca_jax.data.dicom.roles import b_value_in
-from pca_jax.data.formats.common import Unusable, affine_of, make_volume, reading, spatial_shape
+from pca_jax.data.images.common import Unusable, affine_of, make_volume, reading, spatial_shape
+from pca_jax.data.images.dicom.frames import Frame, Series
+from pca_jax.data.images.dicom.roles import b_value_in
 from pca_jax.data.volume import Grid, Volume
 from pca_jax.errors import InputError
 

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from pca_jax.data.dicom.frames import Frame, read_frames
-from pca_jax.data.dicom.stack import Stack
-from pca_jax.data.formats.common import reading
+from pca_jax.data.images.common import reading
+from pca_jax.data.images.dicom.frames import Frame, read_frames
+from pca_jax.data.images.dicom.stack import Stack
 from pca_jax.errors import InputError
 
 FILES_A_PROBE = 12  # fewer than a scan has slices

@@ -4,8 +4,8 @@ import math
 import re
 import unicodedata
 
-from pca_jax.data.cells import tidy_number
 from pca_jax.data.listing import Entry, Listing
+from pca_jax.data.tables.cells import tidy_number
 
 SAME_PLACE_MM = 0.01
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import nrrd
 import numpy as np
 
-from pca_jax.data.formats.common import Unusable, affine_of, make_volume, spatial_shape
+from pca_jax.data.images.common import Unusable, affine_of, make_volume, spatial_shape
 from pca_jax.data.volume import Volume
 
 SIGNS_TO_LPS = {

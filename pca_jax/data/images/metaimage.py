@@ -7,7 +7,7 @@ from typing import BinaryIO
 
 import numpy as np
 
-from pca_jax.data.formats.common import Unusable, affine_of, make_volume, spatial_shape
+from pca_jax.data.images.common import Unusable, affine_of, make_volume, spatial_shape
 from pca_jax.data.volume import Volume
 
 ELEMENT_TYPES = {

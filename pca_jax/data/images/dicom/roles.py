@@ -6,7 +6,7 @@ import struct
 
 import numpy as np
 
-from pca_jax.data.dicom.tags import Tags, numbers, text
+from pca_jax.data.images.dicom.tags import Tags, numbers, text
 
 ROLES = ("t2", "adc", "dwi")
 GE_B_VALUE_OFFSET = 10**9

@@ -6,15 +6,15 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from pca_jax.data import cells
-from pca_jax.data.dicom.choice import choose_in_one_study, compare_series
-from pca_jax.data.dicom.roles import ROLES
-from pca_jax.data.dicom.search import Folder, scan, stacks_in, walk
-from pca_jax.data.dicom.stack import Stack
-from pca_jax.data.formats import ImageFile, format_of
+from pca_jax.data.images import ImageFile, format_of
+from pca_jax.data.images.dicom.choice import choose_in_one_study, compare_series
+from pca_jax.data.images.dicom.roles import ROLES
+from pca_jax.data.images.dicom.search import Folder, scan, stacks_in, walk
+from pca_jax.data.images.dicom.stack import Stack
 from pca_jax.data.listing import Entry, Listing
-from pca_jax.data.sheet import Row, read_rows
-from pca_jax.data.table import covariates, read_labels, start_entry
+from pca_jax.data.tables import cells
+from pca_jax.data.tables.sheet import Row, read_rows
+from pca_jax.data.tables.table import covariates, read_labels, start_entry
 from pca_jax.errors import InputError
 from pca_jax.parallel import map_streams
 from pca_jax.progress import track

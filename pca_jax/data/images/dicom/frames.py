@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pca_jax.data.dicom.roles import b_value_of, name_of, role_of
-from pca_jax.data.dicom.tags import (
+from pca_jax.data.images.common import Unusable, spatial_shape
+from pca_jax.data.images.dicom.roles import b_value_of, name_of, role_of
+from pca_jax.data.images.dicom.tags import (
     EXPLICIT_LITTLE,
     IMPLICIT_LITTLE,
     Header,
@@ -16,7 +17,6 @@ from pca_jax.data.dicom.tags import (
     read_header,
     text,
 )
-from pca_jax.data.formats.common import Unusable, spatial_shape
 
 MR_IMAGE_CLASSES = {f"1.2.840.10008.5.1.4.1.1.{end}" for end in ("4", "4.1", "4.4")}
 DICOM_SUFFIXES = (".dcm", ".ima")

@@ -9,8 +9,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pca_jax.data.cells import column_name, unescape
-from pca_jax.data.formats.common import reading
+from pca_jax.data.images.common import reading
+from pca_jax.data.tables.cells import column_name, unescape
 from pca_jax.errors import InputError
 from pca_jax.settings import CohortSettings
 

@@ -8,7 +8,7 @@ from typing import Any
 import nibabel
 import numpy as np
 
-from pca_jax.data.formats.common import Unusable, make_volume, spatial_shape
+from pca_jax.data.images.common import Unusable, make_volume, spatial_shape
 from pca_jax.data.volume import RAS_TO_LPS, Grid, Volume
 
 MM_PER_UNIT = {1: 1000.0, 3: 0.001}  # NIFTI_UNITS_METER and _MICRON; mm otherwise

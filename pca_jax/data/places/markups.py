@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pca_jax.data.formats.common import Unusable, reading
+from pca_jax.data.images.common import Unusable, reading
 from pca_jax.data.listing import Place
 from pca_jax.data.volume import as_point, mirrored
 

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from copy import deepcopy
 from pathlib import Path
 
-from pca_jax.data import cells
-from pca_jax.data.dicom.choice import Finder, compare_series
-from pca_jax.data.dicom.roles import ROLES
-from pca_jax.data.formats import ImageFile, format_of
+from pca_jax.data.images import ImageFile, format_of
+from pca_jax.data.images.dicom.choice import Finder, compare_series
+from pca_jax.data.images.dicom.roles import ROLES
 from pca_jax.data.listing import MAX_SIZE_MM, Entry, Place
-from pca_jax.data.markups import places_in_markup
-from pca_jax.data.masks import places_in_mask
+from pca_jax.data.places.markups import places_in_markup
+from pca_jax.data.places.masks import places_in_mask
+from pca_jax.data.tables import cells
 from pca_jax.errors import InputError
 from pca_jax.settings import CohortSettings
 

@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from pca_jax.data import cells
-from pca_jax.data.covariates import ZONE, tidy_zone
-from pca_jax.data.formats import format_of
-from pca_jax.data.intensity import PHYSICAL
-from pca_jax.data.listing import KNOWN_MODALITIES, MAX_SIZE_MM, Entry, Listing
-from pca_jax.data.references import References
-from pca_jax.data.sheet import Row, read_rows
+from pca_jax.data.images import format_of
+from pca_jax.data.listing import MAX_SIZE_MM, Entry, Listing
+from pca_jax.data.tables import cells
+from pca_jax.data.tables.covariates import ZONE, tidy_zone
+from pca_jax.data.tables.references import References
+from pca_jax.data.tables.sheet import Row, read_rows
 from pca_jax.data.volume import Point, mirrored
 from pca_jax.errors import InputError
+from pca_jax.modalities import KNOWN, PHYSICAL
 from pca_jax.parallel import map_streams
 from pca_jax.settings import CohortSettings
 
@@ -110,7 +110,7 @@ def _image_columns(rows: list[Row], wanted: Sequence[str]) -> list[str]:
         name
         for name in rows[0].cells
         if name not in RESERVED
-        and (name in (*KNOWN_MODALITIES, *wanted) or any(format_of(r.cells[name]) for r in rows))
+        and (name in (*KNOWN, *wanted) or any(format_of(r.cells[name]) for r in rows))
     ]
 
 

@@ -3,9 +3,9 @@
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from pca_jax.data.dicom.roles import ROLES, is_axial
-from pca_jax.data.dicom.search import Folder, scan, stacks_in, walk
-from pca_jax.data.dicom.stack import Stack
+from pca_jax.data.images.dicom.roles import ROLES, is_axial
+from pca_jax.data.images.dicom.search import Folder, scan, stacks_in, walk
+from pca_jax.data.images.dicom.stack import Stack
 from pca_jax.data.listing import Entry
 from pca_jax.data.volume import Point
 from pca_jax.errors import InputError

@@ -4,9 +4,9 @@ import math
 import re
 from collections.abc import Sequence
 
-from pca_jax.data import cells
 from pca_jax.data.cohort import Cohort, Lesion
 from pca_jax.data.listing import Entry, Listing
+from pca_jax.data.tables import cells
 from pca_jax.errors import InputError
 
 ZONE = "zone"

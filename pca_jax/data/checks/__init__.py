@@ -1,0 +1,1 @@
+"""What must hold across the rows and images of a cohort."""

@@ -1,0 +1,1 @@
+"""Where lesions are: points and outlines."""

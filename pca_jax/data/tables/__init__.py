@@ -1,0 +1,1 @@
+"""Lesion tables: their cells, their columns, and the files that they name."""
