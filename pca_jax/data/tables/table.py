@@ -5,6 +5,7 @@ from pathlib import Path
 
 from pca_jax.data.images import format_of
 from pca_jax.data.listing import MAX_SIZE_MM, Entry, Listing
+from pca_jax.data.places.placing import Placer
 from pca_jax.data.tables import cells
 from pca_jax.data.tables.covariates import ZONE, tidy_zone
 from pca_jax.data.tables.references import References
@@ -50,6 +51,7 @@ def read_table(path: Path, wanted: Sequence[str], settings: CohortSettings) -> L
 
     def read_patient(indices: list[int]) -> None:
         references = References(path.parent, wanted, settings)
+        placer = Placer(path.parent, settings)
         for index in (index for index in indices if not rows[index].misfit):
             row, entry = rows[index], listing.entries[index]
             entry.covariates = covariates(row, {*RESERVED, *image_columns, label_column})
@@ -57,7 +59,7 @@ def read_table(path: Path, wanted: Sequence[str], settings: CohortSettings) -> L
             if is_placed:
                 with entry.collecting_problems():
                     entry.centre_lps = _centre(row)
-            lesions_of_row[index] = references.place(entry, row.cells)
+            lesions_of_row[index] = placer.place(entry, row.cells)
             for lesion in lesions_of_row[index]:
                 references.attach_images(lesion, row.cells, image_columns)
 
