@@ -8,6 +8,7 @@ from scipy.special import expit, softmax
 
 from pca_jax.data.cohort import Cohort
 from pca_jax.heads.patient_folds import deal_patients
+from pca_jax.heads.thresholds import operating_points
 from pca_jax.settings import LogisticSettings
 from pca_jax.stages import Features, Head, State
 
@@ -39,15 +40,13 @@ def tuned_logistic(
         )
         folds = deal_patients(seed, cohort.patients, labels, settings.search_folds)
         held_out = np.array([_held_out_logits(inputs, labels, one, folds) for one in priors])
-        losses = np.logaddexp(0, (1 - 2 * labels) * held_out)
+        losses = np.logaddexp(0, (1 - 2 * labels) * np.nan_to_num(held_out))
         shares = softmax(-losses.sum(axis=1))
         weights = shares @ [coefficients(inputs, labels, one) for one in priors]
-        positives = expit(shares @ held_out)[labels == 1]
-        targets = np.array(settings.sensitivities)
         return state | {
             "weights": weights,
             "search": {"prior_sds": np.array(settings.prior_sds), "loss": losses.mean(axis=1)},
-            "operating_points": np.stack([targets, thresholds_for(targets, positives)]),
+            **operating_points(settings.sensitivities, expit(shares @ held_out), cohort),
         }
 
     return Head((images, zones, clinical, settings), fit, lambda s, f: _apply(s, f.under(*groups)))
@@ -64,18 +63,6 @@ def plain_logistic(c: float) -> Head:
         }
 
     return Head(c, fit, _apply)
-
-
-def thresholds_for(
-    sensitivities: Float[np.ndarray, " point"], positives: Float[np.ndarray, " lesion"]
-) -> Float[np.ndarray, " point"]:
-    """The highest of the positives' scores that a new positive reaches at least that often.
-
-    A new score falls below the k-th lowest of n with chance k / (n + 1). With too few positives
-    for the target, the threshold is the lowest.
-    """
-    ranks = np.floor((1 - sensitivities) * (len(positives) + 1) + 1e-9).astype(int)
-    return np.sort(positives)[np.clip(ranks, 1, len(positives)) - 1]
 
 
 def _apply(state: State, features: Features) -> Float[np.ndarray, " lesion"]:
@@ -117,8 +104,8 @@ def _logits(weights: np.ndarray, inputs: np.ndarray) -> Float[np.ndarray, " lesi
 def _held_out_logits(
     inputs: np.ndarray, labels: np.ndarray, prior_sds: np.ndarray, folds: np.ndarray
 ) -> Float[np.ndarray, " lesion"]:
-    """Each lesion's log-odds from the other folds: 0 if those hold only one class."""
-    logits = np.zeros(len(labels))
+    """Each lesion's log-odds from the other folds: NaN if those hold only one class."""
+    logits = np.full(len(labels), np.nan)
     for held in (folds == fold for fold in np.unique(folds)):
         if len(set(labels[~held])) == 2:
             logits[held] = _logits(

@@ -8,7 +8,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from pca_jax.evaluation.metrics import calibration
-from pca_jax.heads.logistic import plain_logistic, thresholds_for, tuned_logistic
+from pca_jax.heads.logistic import plain_logistic, tuned_logistic
 from pca_jax.settings import LogisticSettings
 from pca_jax.stages import Features, thresholds_of
 
@@ -47,9 +47,10 @@ def test_new_lesions_get_calibrated_scores_and_the_sensitivity_asked_for():
     assert 0.89 <= np.mean(sensitivities) <= 0.94
 
 
-def test_a_threshold_is_an_order_statistic():
-    positives = np.arange(19.0, 0, -1)
-    assert thresholds_for(np.array([0.8, 0.9, 0.99]), positives).tolist() == [4, 2, 1]
+def test_one_positive_gives_no_thresholds():
+    features, cohort = draw(0, 40)
+    cohort.labels = (np.arange(40) == 3).astype(int)
+    assert "operating_points" not in tuned().fit(0, features, cohort)
 
 
 def test_a_blank_is_the_training_mean_and_an_outlier_is_bounded():
