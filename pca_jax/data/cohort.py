@@ -18,7 +18,7 @@ class Needs(NamedTuple):
     is_scale_free: bool = False  # they divide a map whose scale varies by its level
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class Lesion:
     patient: str
     lesion: str
@@ -36,6 +36,11 @@ class Lesion:
     size_mm: float | None = None
     covariates: Mapping[str, str] = field(default_factory=dict)  # zone, fold, site, ...
 
+    def __repr__(self) -> str:
+        sizes = {name: "x".join(map(str, crop.voxels.shape)) for name, crop in self.crops.items()}
+        crops = "".join(f", {name} {size}" for name, size in sizes.items())
+        return f"Lesion({self.lesion!r} of {self.patient!r}, label {self.label}{crops})"
+
 
 @dataclass(frozen=True, kw_only=True)
 class Exclusion:
@@ -45,7 +50,7 @@ class Exclusion:
     reason: str
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class Cohort:
     lesions: tuple[Lesion, ...]
     modalities: tuple[str, ...]
@@ -59,6 +64,16 @@ class Cohort:
 
     def __len__(self) -> int:
         return len(self.lesions)
+
+    def __repr__(self) -> str:
+        parts = [
+            f"{len(self)} lesions of {len(set(self.patients))} patients",
+            f"{sum(one.label == 1 for one in self.lesions)} positive",
+            f"images: {' '.join(self.modalities) or 'none'}",
+            *([f"{len(self.features)} features"] if self.features else []),
+            *([f"{len(self.excluded)} excluded"] if self.excluded else []),
+        ]
+        return f"Cohort({', '.join(parts)})"
 
     @property
     def patients(self) -> np.ndarray:

@@ -8,7 +8,7 @@ from pca_jax.data.cohort import Cohort
 from pca_jax.data.listing import Entry, Listing
 from pca_jax.data.volume import Point, Volume
 from pca_jax.errors import InputError
-from pca_jax.modalities import PHYSICAL, title_of
+from pca_jax.modalities import PHYSICAL, modality_of, title_of
 
 LEVEL_RADIUS_MM = 30.0
 
@@ -19,7 +19,11 @@ def level_near(volume: Volume, centre_lps: Point) -> float:
 
 
 def settle_units(
-    listing: Listing, levels: Sequence[tuple[Entry, float]], modality: str, declared: float
+    listing: Listing,
+    levels: Sequence[tuple[Entry, float]],
+    modality: str,
+    declared: float,
+    is_scale_free: bool,
 ) -> None:
     """Give each entry its unit, and a problem if its scale is implausible or unlike the rest."""
     quantity = PHYSICAL[modality]
@@ -34,6 +38,8 @@ def settle_units(
             f"as its typical stored value is {stored:.4g}."
         )
     scaled = [level * entry.units.setdefault(modality, declared) for entry, level in levels]
+    if not _is_absolute(modality, is_scale_free):
+        return
     scaled = [level / quantity.unit for level in scaled]
     typical = _middle(scaled)
     if not low <= typical <= high:
@@ -54,13 +60,16 @@ def settle_units(
             )
 
 
-def typical_values(cohort: Cohort) -> dict[str, float]:
-    """For each physical modality, the cohort's median level around its lesions."""
-    return {
-        modality: _middle(positive_median(c.voxels[c.exists]) for c in cohort.crops(modality))
+def typical_values(cohort: Cohort, is_scale_free: bool = False) -> dict[str, float]:
+    """For each map whose scale matters to a recipe, the cohort's median level around lesions."""
+    typical = {
+        modality: _middle(
+            one.levels.get(modality, 0) for one in cohort.lesions if modality not in one.missing
+        )
         for modality in cohort.modalities
-        if modality in PHYSICAL
+        if _is_absolute(modality, is_scale_free)
     }
+    return {modality: level for modality, level in typical.items() if level}
 
 
 def require_same_scale(cohort: Cohort, typical: Mapping[str, float]) -> None:
@@ -78,6 +87,10 @@ def require_same_scale(cohort: Cohort, typical: Mapping[str, float]) -> None:
     ]
     if faults:
         raise InputError("\n".join(faults))
+
+
+def _is_absolute(modality: str, is_scale_free: bool) -> bool:
+    return modality in PHYSICAL and not (is_scale_free and modality_of(modality).scale_varies)
 
 
 def _remedy(modality: str) -> str:

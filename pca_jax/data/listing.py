@@ -48,7 +48,6 @@ class Entry:
     covariates: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)  # what was chosen
     flags: list[str] = field(default_factory=list)  # what deserves a look
-    exclusions: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)  # what stops every command
 
     @contextmanager
@@ -64,6 +63,7 @@ class Listing:
     entries: list[Entry]
     synthetic: bool = False
     remarks: list[str] = field(default_factory=list)
+    cautions: list[str] = field(default_factory=list)  # for the top of every page
     problems: list[str] = field(default_factory=list)  # of no single entry
 
     def by_patient(self) -> dict[str, list[Entry]]:

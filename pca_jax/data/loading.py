@@ -1,25 +1,29 @@
 """From what a user names as data to a cohort."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from pca_jax.data.checks.rows import check_rows
-from pca_jax.data.cohort import Cohort, Exclusion, Lesion, Needs
+from pca_jax.data.cohort import Cohort, Lesion, Needs
+from pca_jax.data.crop import Crop, cut_crop
 from pca_jax.data.intensity import settle_units
 from pca_jax.data.listing import Listing
 from pca_jax.data.phantom import list_phantom
 from pca_jax.data.survey import Illustrator, Reading, read_images
-from pca_jax.data.tables.covariates import check_covariates
+from pca_jax.data.tables.covariates import check_covariates, is_given
 from pca_jax.data.tables.prostatex import FINDINGS_NAME, read_download
 from pca_jax.data.tables.table import read_table
+from pca_jax.data.volume import Point, Volume
 from pca_jax.errors import InputError
 from pca_jax.modalities import DEFAULT_MODALITIES, PHYSICAL
 from pca_jax.settings import Settings
 
 PHANTOM = "phantom"
+OUTLINE_BORDER = 2  # voxels
 
 
 class Inspection(NamedTuple):
@@ -41,7 +45,7 @@ def load_cohort(
     """Read a PROSTATEx download, a lesion table or the word `phantom`.
 
     Raises one InputError that lists every problem. Lesions that lack an image or lie outside one
-    are no problem: they are left out and listed in `Cohort.excluded`.
+    are no problem: they are listed in `Cohort.excluded`, unless the recipe can do without it.
     """
     inspection = inspect(data, settings, needs)
     inspection.require_no_problems()
@@ -62,29 +66,33 @@ def inspect(
         listing = Listing(entries=[], problems=[str(error)])
     check_rows(listing)
     check_covariates(listing, needs.covariates)
-    modalities = _choose_modalities(data, listing, wanted)
+    modalities = _choose_modalities(data, listing, wanted, needs)
     readings = read_images(listing, modalities, settings.cohort, needs, illustrate)
-    for modality in (modality for modality in modalities if modality in PHYSICAL):
-        if levels := [(r.entry, r.levels[modality]) for r in readings if modality in r.levels]:
-            settle_units(listing, levels, modality, getattr(settings.cohort, f"{modality}_unit"))
+    for name in (name for name in modalities if name in PHYSICAL):
+        if levels := [(r.entry, r.unit_levels[name]) for r in readings if name in r.crops]:
+            declared = getattr(settings.cohort, f"{name}_unit")
+            settle_units(listing, levels, name, declared, needs.is_scale_free)
     cohort = Cohort(
         lesions=tuple(_lesion(r, modalities) for r in readings if _is_usable(r, modalities)),
         modalities=modalities,
         reach_mm=needs.reach_mm,
         source=str(data),
         synthetic=listing.synthetic,
-        excluded=tuple(
-            Exclusion(patient=e.patient, lesion=e.lesion, label=e.label, reason=reason)
-            for e in listing.entries
-            if (reason := "; ".join(e.exclusions))
-        ),
-        remarks=(*listing.remarks, *_flag_remarks(listing)),
+    )
+    if needs.allows_missing:
+        cohort = cohort.excluding(lambda one: "" if one.crops else "; ".join(one.missing.values()))
+    else:
+        cohort = cohort.having(modalities)
+    cohort = replace(
+        cohort,
+        remarks=(*listing.remarks, *_flag_remarks(cohort)),
+        cautions=tuple(listing.cautions),
     )
     problems = listing.all_problems()
     if not cohort.lesions and not problems:
         problems = [
-            f"No lesion is left: {entry.where} is excluded, as {'; '.join(entry.exclusions)}."
-            for entry in listing.entries
+            f"No lesion is left: lesion {one.lesion} of {one.patient} is excluded, as {one.reason}."
+            for one in cohort.excluded
         ]
     return Inspection(cohort, readings, problems)
 
@@ -106,13 +114,24 @@ def _list_lesions(data: str | Path, wanted: Sequence[str], settings: Settings) -
 
 
 def _choose_modalities(
-    data: str | Path, listing: Listing, wanted: tuple[str, ...]
+    data: str | Path, listing: Listing, wanted: tuple[str, ...], needs: Needs
 ) -> tuple[str, ...]:
     present = list(dict.fromkeys(name for entry in listing.entries for name in entry.images))
     chosen = tuple(name for name in wanted or DEFAULT_MODALITIES if name in present)
     lacking = [name for name in wanted or DEFAULT_MODALITIES if name not in present]
     if not present and listing.all_problems():
         return ()
+    if wanted and chosen and needs.allows_missing:
+        listing.cautions += [
+            f"There are no {name} images, so every lesion is scored without them."
+            for name in lacking
+        ]
+        listing.remarks += [
+            f"No lesion has a value for {column}."
+            for column in needs.covariates
+            if not is_given(listing.entries, column)
+        ]
+        return wanted
     if lacking and (wanted or not chosen):
         advice = f"Choose from {', '.join(present)} with --modalities."
         if not present:
@@ -124,12 +143,13 @@ def _choose_modalities(
 
 
 def _is_usable(reading: Reading, modalities: tuple[str, ...]) -> bool:
-    return bool(modalities) and len(reading.crops) == len(modalities) and not reading.entry.problems
+    return bool(modalities) and reading.entry.centre_lps is not None and not reading.entry.problems
 
 
 def _lesion(reading: Reading, modalities: tuple[str, ...]) -> Lesion:
     entry = reading.entry
-    assert entry.centre_lps is not None and reading.axes is not None
+    assert entry.centre_lps is not None
+    axes = np.eye(3) if reading.axes is None else reading.axes
     levels = {}
     for modality, crop in reading.crops.items():
         divisor = reading.levels[modality]
@@ -141,20 +161,38 @@ def _lesion(reading: Reading, modalities: tuple[str, ...]) -> Lesion:
         patient=entry.patient,
         lesion=entry.lesion,
         centre_lps=entry.centre_lps,
-        crops={modality: reading.crops[modality] for modality in modalities},
-        scans={modality: reading.scans[modality] for modality in modalities},
+        crops={name: reading.crops[name] for name in modalities if name in reading.crops},
+        scans={name: reading.scans[name] for name in modalities if name in reading.scans},
         levels=levels,
+        missing={name: reading.missing[name] for name in modalities if name in reading.missing},
         flags=tuple(entry.flags),
-        axes=reading.axes,
+        axes=axes,
+        outline=entry.outline and _outline_crop(entry.outline, entry.centre_lps, axes),
         label=entry.label,
         size_mm=entry.size_mm,
         covariates=entry.covariates,
     )
 
 
-def _flag_remarks(listing: Listing) -> list[str]:
-    return [
-        f"Lesion {entry.lesion} of {entry.patient} is flagged. {'; '.join(entry.flags)}."
-        for entry in listing.entries
-        if entry.flags and not entry.exclusions
-    ]
+def _outline_crop(outline: Volume, centre_lps: Point, axes: np.ndarray) -> Crop:
+    """The whole outline within a border of zeros, so that repeating its edge adds nothing."""
+    affine = outline.affine.copy()
+    affine[:3, 3] = outline.grid.to_world(np.full(3, -OUTLINE_BORDER))
+    padded = Volume(np.pad(outline.voxels.astype(np.float32), OUTLINE_BORDER), affine)
+    inside_mm = (outline.grid.to_world(np.argwhere(outline.voxels)) - centre_lps) @ axes
+    reach_mm = np.abs(inside_mm).max() + OUTLINE_BORDER * outline.spacing_mm.max()
+    crop = cut_crop(padded, centre_lps, axes, reach_mm)
+    is_inside = crop.voxels >= min(0.5, crop.voxels.max())  # interpolation can thin a tiny one
+    return crop._replace(voxels=is_inside.astype(np.float32), exists=np.ones_like(is_inside))
+
+
+def _flag_remarks(cohort: Cohort) -> list[str]:
+    had = [name for name in cohort.modalities if any(name in one.crops for one in cohort.lesions)]
+    remarks = []
+    for one in cohort.lesions:
+        name = f"Lesion {one.lesion} of {one.patient}"
+        if lacking := [one.missing[image] for image in had if image not in one.crops]:
+            remarks += [f"{name} is scored from its other images, as {'; '.join(lacking)}."]
+        if one.flags:
+            remarks.append(f"{name} is flagged. {'; '.join(one.flags)}.")
+    return remarks

@@ -11,12 +11,13 @@ from pca_jax.data.intensity import LEVEL_RADIUS_MM, level_near, positive_median
 from pca_jax.data.listing import Entry, Listing, Source
 from pca_jax.data.volume import Point, Volume, mirrored
 from pca_jax.errors import InputError
-from pca_jax.modalities import PHYSICAL
+from pca_jax.modalities import PHYSICAL, modality_of
 from pca_jax.parallel import map_streams
 from pca_jax.settings import CohortSettings
 
 CORE_RADIUS_MM = 5.0
 MOSTLY = 0.5
+NOTICEABLE_MM = 0.05
 
 Illustrator = Callable[[Volume, Point, np.ndarray], bytes]
 
@@ -28,7 +29,9 @@ class Reading:
     entry: Entry
     crops: dict[str, Crop] = field(default_factory=dict)
     levels: dict[str, float] = field(default_factory=dict)
+    unit_levels: dict[str, float] = field(default_factory=dict)  # by which units are judged
     scans: dict[str, str] = field(default_factory=dict)
+    missing: dict[str, str] = field(default_factory=dict)
     pictures: dict[str, bytes] = field(default_factory=dict)
     axes: np.ndarray | None = None
     is_outside: bool = False  # of the reference image
@@ -42,9 +45,11 @@ def read_images(
     needs: Needs,
     illustrate: Illustrator | None,
 ) -> list[Reading]:
-    """One reading an entry, in order. What is wrong is written into the entries."""
+    """One reading for each entry, in order. What is wrong is written into the entries."""
     readings = {id(entry): Reading(entry) for entry in listing.entries}
-    reference_first = sorted(modalities, key=lambda modality: modality != "t2")
+    reference_first = sorted(
+        modalities, key=lambda modality: not modality_of(modality).is_reference
+    )
 
     def read_patient(entries: list[Entry]) -> None:
         for modality in reference_first:
@@ -53,7 +58,7 @@ def read_images(
                 if modality in entry.images:
                     users.setdefault(entry.images[modality], []).append(readings[id(entry)])
                 elif not entry.problems:
-                    entry.exclusions.append(f"it has no {modality} image")
+                    readings[id(entry)].missing[modality] = f"it has no {modality} image"
             for source, group in users.items():
                 _read_image(source, modality, group, settings, needs, illustrate)
 
@@ -93,28 +98,36 @@ def _read_image(
         if illustrate:
             reading.pictures[modality] = illustrate(volume, centre, reading.axes)
         if outside_mm > tolerance:
-            entry.exclusions.append(
+            reading.missing[modality] = (
                 f"it lies {outside_mm:.1f} mm outside its {modality} image "
                 f"(--cohort.outside_mm is {tolerance:g})"
             )
             continue
-        if outside_mm > 0:
+        if outside_mm >= NOTICEABLE_MM:
             entry.flags.append(f"{modality}: the lesion lies {outside_mm:.1f} mm outside the image")
-        reach_mm = max(needs.reach_mm, (entry.size_mm or 0) / 2 + volume.spacing_mm.max())
-        crop = cut_crop(volume, centre, reading.axes, reach_mm)
-        level = level_near(volume, centre)
-        core = volume.values_near(centre, CORE_RADIUS_MM)
-        if core.size and (empty := np.mean(np.isnan(core) | (core == 0))) > MOSTLY:
-            entry.flags.append(f"{modality}: {empty:.0%} of the lesion's voxels are zero or masked")
-            if level and modality in PHYSICAL:  # a failed fit here says nothing of the unit
-                level = positive_median(volume.voxels)
-        if not level or not crop.exists.any():
-            entry.exclusions.append(
-                f"its {modality} image has no positive value within {LEVEL_RADIUS_MM:g} mm"
-            )
-            continue
-        reading.crops[modality], reading.levels[modality] = crop, level
-        reading.scans[modality] = fingerprint
+        _cut(reading, volume, modality, needs)
+        if modality in reading.crops:
+            reading.scans[modality] = fingerprint
+
+
+def _cut(reading: Reading, volume: Volume, modality: str, needs: Needs) -> None:
+    entry, centre = reading.entry, reading.entry.centre_lps
+    assert centre is not None and reading.axes is not None
+    reach_mm = max(needs.reach_mm, (entry.size_mm or 0) / 2 + volume.spacing_mm.max())
+    crop, level = cut_crop(volume, centre, reading.axes, reach_mm), level_near(volume, centre)
+    if not level or not crop.exists.any():
+        reading.missing[modality] = (
+            f"its {modality} image has no positive value within {LEVEL_RADIUS_MM:g} mm"
+        )
+        return
+    reading.crops[modality] = crop
+    reading.levels[modality] = reading.unit_levels[modality] = level
+    core = volume.values_near(centre, CORE_RADIUS_MM)
+    if core.size and (empty := np.mean(np.isnan(core) | (core == 0))) > MOSTLY:
+        entry.flags.append(f"{modality}: {empty:.0%} of the lesion's voxels are zero or masked")
+        if modality_of(modality).kind in PHYSICAL:
+            reading.missing[modality] = f"its {modality} map is mostly zero or masked at the lesion"
+            reading.unit_levels[modality] = positive_median(volume.voxels)
 
 
 def _check_shared_images(readings: list[Reading]) -> None:

@@ -39,7 +39,8 @@ def check(
         raise InputError(f"check would overwrite its own input, {table}. Give another --workdir.")
     inspection = inspect(data, settings, needs, illustrate)
     cohort = inspection.cohort
-    lesions = [_card(reading) for reading in inspection.readings]
+    excluded = {(one.patient, one.lesion): [one.reason] for one in cohort.excluded}
+    lesions = [_card(reading, excluded) for reading in inspection.readings]
     summary = _summary(cohort, Counter(lesion["status"] for lesion in lesions))
     write_page(
         page,
@@ -106,11 +107,13 @@ def _marked(values: np.ndarray, mark: np.ndarray) -> Image.Image:
     return panel
 
 
-def _card(reading: Reading) -> dict[str, Any]:
+def _card(reading: Reading, excluded: dict[tuple[str, str], list[str]]) -> dict[str, Any]:
     entry = reading.entry
-    findings = {"problem": entry.problems, "excluded": entry.exclusions, "flagged": entry.flags}
+    exclusions = excluded.get((entry.patient, entry.lesion), [])
+    findings = {"problem": entry.problems, "excluded": exclusions, "flagged": entry.flags}
     return {
         "entry": entry,
+        "exclusions": exclusions,
         "status": next((status for status, texts in findings.items() if texts), "ok"),
         "pictures": {name: data_uri(jpeg, "image/jpeg") for name, jpeg in reading.pictures.items()},
     }

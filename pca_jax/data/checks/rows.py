@@ -23,6 +23,7 @@ def check_rows(listing: Listing) -> None:
                 "Spell one patient one way, or give two patients clearly different names."
             )
         _number_lesions(entries)
+        _tell_exams_apart(entries)
         for position, entry in enumerate(entries):
             _compare_with_earlier(entry, entries[:position])
 
@@ -38,6 +39,16 @@ def _number_lesions(entries: list[Entry]) -> None:
     free = (str(n) for n in range(1, len(entries) + 1) if str(n) not in taken)
     for entry in entries:
         entry.lesion = entry.lesion or next(free)
+
+
+def _tell_exams_apart(entries: list[Entry]) -> None:
+    """A lesion that is followed over several exams gets the exam's date after its name."""
+    dates: dict[str, set[str]] = {}
+    for entry in entries:
+        dates.setdefault(entry.lesion, set()).add(entry.study_date)
+    for entry in entries:
+        if len(dates[entry.lesion]) > 1 and entry.study_date:
+            entry.lesion += f"_{entry.study_date}"
 
 
 def _compare_with_earlier(entry: Entry, earlier: list[Entry]) -> None:

@@ -8,6 +8,7 @@ from pca_jax.data.listing import MAX_SIZE_MM, Entry, Listing
 from pca_jax.data.places.placing import Placer
 from pca_jax.data.tables import cells
 from pca_jax.data.tables.covariates import ZONE, tidy_zone
+from pca_jax.data.tables.dates import STUDY_DATE, read_study_dates
 from pca_jax.data.tables.references import References
 from pca_jax.data.tables.sheet import Row, read_rows
 from pca_jax.data.volume import Point, mirrored
@@ -25,11 +26,12 @@ ALIASES = {
     "k_trans": "ktrans",
     "dicom_folder": "dicom",
     "pi_rads": "pirads",
+    "studydate": STUDY_DATE,
     "psad": "psa_density",
 }
 FRAMES = {frame: tuple(f"{axis}_{frame}" for axis in "xyz") for frame in ("lps", "ras")}
 RESERVED = {
-    *("patient", "lesion", "label", "size_mm", "dicom"),
+    *("patient", "lesion", "label", "size_mm", STUDY_DATE, "dicom"),
     *("mask", "mask_label", "markup", "markup_label"),
     *FRAMES["lps"],
     *FRAMES["ras"],
@@ -42,6 +44,7 @@ def read_table(path: Path, wanted: Sequence[str], settings: CohortSettings) -> L
     rows = read_rows(path, "patient", ALIASES, settings)
     listing = Listing(entries=[start_entry(row) for row in rows])
     label_column = read_labels(path, rows, listing, settings)
+    read_study_dates(listing.entries, [row.cells.get(STUDY_DATE, "") for row in rows])
     is_placed = _check_place_columns(path, rows, listing)
     image_columns = _image_columns(rows, wanted)
     patients: dict[str, list[int]] = {}
