@@ -8,7 +8,6 @@ from pydicom import Dataset, uid
 from experiments.benchmarks.download import decimals, slice_dataset
 from pca_jax.data.images.dicom import search
 from pca_jax.data.images.dicom.choice import Finder
-from pca_jax.data.images.dicom.tags import KEYWORDS, read_header
 from pca_jax.data.listing import Entry
 from pca_jax.data.volume import Volume
 from pca_jax.errors import InputError
@@ -149,20 +148,6 @@ def test_one_multi_frame_file(tmp_path, syntax, undefined_lengths):
     assert_same_volume(read(tmp_path / "IM0001"), expected)
 
 
-def test_headers_agree_with_pydicom(real_data):
-    for path in sorted((real_data / "prostatex-download").rglob("*.dcm"))[::10]:
-        dataset = pydicom.dcmread(path)
-        expected = {
-            name: dataset.get_item(tag).value for tag, name in KEYWORDS.items() if tag in dataset
-        }
-        header = read_header(path)
-        assert {name: header.tags[name] for name in expected} == expected
-        assert header.pixel_span == (
-            dataset.get_item("PixelData").value_tell,
-            len(dataset.PixelData),
-        )
-
-
 def test_one_missing_slice_is_filled_and_two_are_refused(tmp_path):
     files = save_series(tmp_path, VOLUME)
     files[2].unlink()
@@ -296,7 +281,7 @@ def test_few_headers_of_other_series_are_read(tmp_path, monkeypatch):
     save_series(tmp_path / "scans/dce", scan(shape=(4, 4, 16)), SeriesDescription="tfl_dyn")
     opened, read_frames = [], search.read_frames
     monkeypatch.setattr(
-        search, "read_frames", lambda path: opened.append(path) or read_frames(path)
+        search, "read_frames", lambda path, *more: opened.append(path) or read_frames(path, *more)
     )
     load(from_folder(tmp_path))
     assert len(opened) == len(set(opened)) == 7 + 2

@@ -5,9 +5,11 @@ import numpy as np
 import pandas as pd
 import pytest
 import SimpleITK as sitk
+from pydicom import DataElement
 
 from pca_jax.data.checks.rows import check_rows
-from pca_jax.data.images.dicom.roles import role_of
+from pca_jax.data.images.dicom.header import Header
+from pca_jax.data.images.dicom.roles import kind_of
 from pca_jax.data.loading import inspect
 from pca_jax.data.tables.prostatex import read_download
 from pca_jax.data.volume import Volume
@@ -160,7 +162,7 @@ def test_the_official_table_has_330_distinct_findings(real_data, tmp_path):
 def test_every_official_description_has_its_role(real_data):
     images = pd.read_csv(real_data / "prostatex-download" / "ProstateX-Images-Train.csv")
     for name in images.DCMSerDescr.unique():
-        role = role_of({"SeriesDescription": name.encode()}, 0)
+        role = kind_of(Header({0x0008103E: DataElement(0x0008103E, "LO", name)}), None).role
         assert (role == "adc", role == "t2") == ("ADC" in name, name.startswith("t2_tse")), name
 
 

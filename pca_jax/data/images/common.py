@@ -36,8 +36,8 @@ def reading(path: Path) -> Iterator[None]:
         raise InputError(f"{path} is damaged or cut short. Copy or export it again.") from error
 
 
-def spatial_shape(shape: Sequence[int]) -> tuple[int, ...]:
-    """A header's shape as three axes. Called before any voxel is read."""
+def checked_shape(shape: Sequence[int]) -> tuple[int, ...]:
+    """A header's shape as three axes in space and one of channels, before any voxel is read."""
     shape = tuple(map(int, shape))
     sizes = " x ".join(map(str, shape))
     if len(shape) < 2 or min(shape) < 1:
@@ -47,12 +47,7 @@ def spatial_shape(shape: Sequence[int]) -> tuple[int, ...]:
             f"claims {sizes} voxels, and the limit is {MAX_VOXELS:,}. "
             "Export it again, or crop it to the pelvis."
         )
-    if math.prod(shape[3:]) > 1:
-        raise Unusable(
-            f"holds several volumes ({sizes}). Save the one that is meant, such as the highest "
-            "b-value, as a 3-D image of its own."
-        )
-    return (*shape, 1)[:3]
+    return (*(*shape, 1)[:3], math.prod(shape[3:]))
 
 
 def affine_of(steps: np.ndarray, origin: np.ndarray) -> np.ndarray:
@@ -64,7 +59,7 @@ def affine_of(steps: np.ndarray, origin: np.ndarray) -> np.ndarray:
 def make_volume(values: np.ndarray, affine: np.ndarray, notes: Sequence[str] = ()) -> Volume:
     """Check the geometry, and mask non-finite values in the same way for every format."""
     if values.dtype.kind not in "buif":
-        raise Unusable("holds colours or complex numbers. Export one real value a voxel.")
+        raise Unusable("holds colours or complex numbers. Export one real value per voxel.")
     spacing = np.linalg.norm(affine[:3, :3], axis=0)
     if not np.isfinite(affine).all() or abs(np.linalg.det(affine[:3, :3])) <= 0.1 * spacing.prod():
         raise Unusable("has no valid orientation. Convert it again from the original scan.")
@@ -72,7 +67,7 @@ def make_volume(values: np.ndarray, affine: np.ndarray, notes: Sequence[str] = (
         sizes = " x ".join(f"{side:.3g}" for side in spacing)
         raise Unusable(f"has voxels of {sizes} mm. Correct the unit of length in its header.")
     with np.errstate(over="ignore", invalid="ignore"):
-        voxels = values.astype(np.float32, copy=False)
+        voxels = values.astype(np.float32, copy=not values.flags.forc)
     if values.dtype.kind == "f" and not (finite := np.isfinite(voxels)).all():
         voxels = np.where(finite, voxels, np.float32("nan"))
         notes = (*notes, f"{finite.size - np.count_nonzero(finite):,} non-finite voxels are masked")

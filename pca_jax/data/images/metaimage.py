@@ -7,8 +7,8 @@ from typing import BinaryIO
 
 import numpy as np
 
-from pca_jax.data.images.common import Unusable, affine_of, make_volume, spatial_shape
-from pca_jax.data.volume import Volume
+from pca_jax.data.images.channels import Channels
+from pca_jax.data.images.common import Unusable, affine_of, checked_shape
 
 ELEMENT_TYPES = {
     **{"CHAR": "i1", "SHORT": "i2", "INT": "i4", "LONG": "i4", "LONG_LONG": "i8"},
@@ -25,21 +25,21 @@ SYNONYMS = {
 MAX_HEADER_LINES = 10_000
 
 
-def read(path: Path) -> Volume:
+def read(path: Path) -> Channels:
     with path.open("rb") as file:
         header = _read_header(file)
         sizes = header["DimSize"].split()
         channels = int(header.get("ElementNumberOfChannels", 1))
-        shape = spatial_shape([*map(int, sizes), *([1, channels] if channels > 1 else [])])
+        shape = checked_shape([*map(int, sizes), *([1, channels] if channels > 1 else [])])
         affine = _placement(header, len(sizes))
         name = header["ElementDataFile"]
         if name.startswith("LIST") or "%" in name or not _is_true(header, "BinaryData", "True"):
             raise Unusable("keeps its voxels as text or in several files. Save it as one .mha.")
         if name.upper() == "LOCAL":
-            return make_volume(_read_values(file, header, shape), affine)
+            return Channels(_read_values(file, header, shape), affine)
     with (path.parent / name).open("rb") as file:
         try:
-            return make_volume(_read_values(file, header, shape), affine)
+            return Channels(_read_values(file, header, shape), affine)
         except (ValueError, zlib.error):
             raise Unusable(f"has a damaged or cut data file, {name}. Copy it again.") from None
 
@@ -63,7 +63,7 @@ def _placement(header: dict[str, str], axes: int) -> np.ndarray:
     if axes < 3 or spacing is None or "Offset" not in header:
         raise Unusable("does not say where it lies in 3-D. Convert it again from the scan.")
     directions = np.eye(axes)
-    if "TransformMatrix" in header:  # a row an axis
+    if "TransformMatrix" in header:  # one row for each axis
         directions = np.array(header["TransformMatrix"].split(), float).reshape(axes, axes)
     steps = directions.T * np.array(spacing.split(), float)
     return affine_of(steps[:3, :3], np.array(header["Offset"].split(), float)[:3])
@@ -84,4 +84,6 @@ def _read_values(file: BinaryIO, header: dict[str, str], shape: tuple[int, ...])
             raise ValueError("the checksum was not reached")
     else:
         content = file.read(size + 1)
-    return np.frombuffer(content, dtype).reshape(shape, order="F")
+    interleaved = int(header.get("ElementNumberOfChannels", 1))
+    values = np.frombuffer(content, dtype).reshape((interleaved, *shape[:3], -1), order="F")
+    return np.moveaxis(values, 0, 3).reshape(shape, order="F")

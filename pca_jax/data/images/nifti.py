@@ -2,31 +2,48 @@
 
 import gzip
 import itertools
+import re
 from pathlib import Path
 from typing import Any
 
 import nibabel
 import numpy as np
 
-from pca_jax.data.images.common import Unusable, make_volume, spatial_shape
-from pca_jax.data.volume import RAS_TO_LPS, Grid, Volume
+from pca_jax.data.images.channels import Channels
+from pca_jax.data.images.common import Unusable, checked_shape, reading
+from pca_jax.data.volume import RAS_TO_LPS, Grid
 
 MM_PER_UNIT = {1: 1000.0, 3: 0.001}  # NIFTI_UNITS_METER and _MICRON; mm otherwise
+SECONDS_PER_UNIT = {8: 1.0, 16: 0.001}  # NIFTI_UNITS_SEC and _MSEC
 AGREEMENT_MM = 0.5
 
 
-def read(path: Path, trusted: str = "") -> Volume:
+def read(path: Path, trusted: str = "") -> Channels:
     with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as stream:
         is_version_2 = stream.read(8)[4:7] == b"n+2"
         stream.seek(0)
         image = (nibabel.Nifti2Image if is_version_2 else nibabel.Nifti1Image).from_stream(stream)  # type: ignore[arg-type]
-        shape = spatial_shape(image.shape)
-        affine, notes = _placement(image.header, shape, trusted)
-        values = np.asanyarray(image.dataobj).reshape(shape)
+        shape = checked_shape(image.shape)
+        affine, notes = _placement(image.header, shape[:3], trusted)
+        values = np.asanyarray(image.dataobj).reshape(shape, order="F")
         if isinstance(values, np.memmap):
             values = np.array(values)
         stream.read(1)  # gzip verifies its checksum only at the end of the stream
-        return make_volume(values, affine, notes)
+    count = shape[3]
+    unit = SECONDS_PER_UNIT.get(int(image.header["xyzt_units"]) & 0x38, 0)
+    step_s = float(image.header["pixdim"][4]) * unit if count > 1 else 0
+    times_s = tuple(step_s * index for index in range(count)) if step_s > 0 else ()
+    return Channels(values, affine, tuple(notes), _b_values(path, count), times_s)
+
+
+def _b_values(path: Path, count: int) -> tuple[float, ...]:
+    """From the .bval file that dcm2niix and FSL put beside a diffusion series."""
+    beside = path.with_name(re.sub(r"(?i)\.nii(\.gz)?$", ".bval", path.name))
+    if not beside.is_file():
+        return ()
+    with reading(beside):
+        b_values = tuple(map(float, beside.read_bytes().split()))
+    return b_values if len(b_values) == count else ()
 
 
 def _placement(header: Any, shape: tuple[int, ...], trusted: str) -> tuple[np.ndarray, list[str]]:

@@ -1,12 +1,17 @@
 """NRRD: .nrrd, or .nhdr beside its data file."""
 
+import bz2
+import gzip
+import io
+import math
 from pathlib import Path
+from typing import Any, BinaryIO
 
 import nrrd
 import numpy as np
 
-from pca_jax.data.images.common import Unusable, affine_of, make_volume, spatial_shape
-from pca_jax.data.volume import Volume
+from pca_jax.data.images.channels import Channels
+from pca_jax.data.images.common import Unusable, affine_of, checked_shape
 
 SIGNS_TO_LPS = {
     **dict.fromkeys(("lps", "left-posterior-superior"), (1, 1, 1)),
@@ -14,19 +19,23 @@ SIGNS_TO_LPS = {
     **dict.fromkeys(("las", "left-anterior-superior"), (1, -1, 1)),
 }
 MM_PER_UNIT = {"": 1.0, "mm": 1.0, "cm": 10.0, "m": 1000.0, "um": 0.001}
+SECONDS_PER_UNIT = {"ms": 0.001, "s": 1.0}
+UNPACKERS: dict[str, Any] = {"gzip": gzip.open, "gz": gzip.open, "bzip2": bz2.open, "bz2": bz2.open}
+WIDEST_VOXEL_BYTES = 8
+MAX_SKIPPED_BYTES = 2**20
 
 
-def read(path: Path) -> Volume:
+def read(path: Path) -> Channels:
     with path.open("rb") as file:
-        header = nrrd.read_header(file)
+        header, fields = _read_header(file)
         signs = SIGNS_TO_LPS.get(header.get("space", "").lower())
         # An axis that is not in space, such as a list of layers, has no direction and may be first.
         directions = np.asarray(header.get("space directions", np.empty((0, 3))), float)
         in_space = np.isfinite(directions).all(axis=1)
-        sizes = header["sizes"]
-        if len(in_space) == len(sizes):
-            sizes = [*sizes[in_space], *sizes[~in_space]]
-        shape = spatial_shape(sizes)
+        order = np.arange(len(header["sizes"]))
+        if len(in_space) == len(order):
+            order = np.argsort(~in_space, kind="stable")
+        shape = checked_shape(header["sizes"][order])
         if signs is None or in_space.sum() != 3 or "space origin" not in header:
             raise Unusable(
                 "does not say where it lies: it needs an anatomical space, three space "
@@ -37,4 +46,55 @@ def read(path: Path) -> Volume:
             raise Unusable(f"has the space units {' '.join(units)}. Save it in mm.")
         to_lps_mm = np.diag([*np.multiply(signs, [MM_PER_UNIT[unit] for unit in units]), 1.0])
         affine = to_lps_mm @ affine_of(directions[in_space].T, header["space origin"])
-        return make_volume(nrrd.read_data(header, file, str(path)).reshape(shape), affine)
+        values = _read_values(file, header, path).transpose(order).reshape(shape, order="F")
+    return Channels(values, affine, (), *_labels(fields, shape[3]), fields)
+
+
+def _read_header(file: BinaryIO) -> tuple[dict[str, Any], dict[str, str]]:
+    """The format's fields, and the writer's own, which pynrrd would take for the same thing."""
+    lines, own = [], {}
+    while line := file.readline(2**24).decode(errors="replace").rstrip():
+        key, is_own, value = line.partition(":=")
+        if is_own and ": " not in key:
+            own[key] = value
+        else:
+            lines.append(line)
+    return nrrd.read_header(lines), own
+
+
+def _read_values(file: BinaryIO, header: dict[str, Any], path: Path) -> np.ndarray:
+    """Unpack the voxels here, as pynrrd would unpack any amount before it looks at the size."""
+    if (unpack := UNPACKERS.get(header["encoding"])) is None:
+        return nrrd.read_data(header, file, str(path))
+    name = header.pop("data file", header.pop("datafile", None))
+    with (path.parent / name).open("rb") if name else file as packed:
+        for _ in range(min(header.pop("line skip", header.pop("lineskip", 0)), MAX_SKIPPED_BYTES)):
+            packed.readline()
+        most = math.prod(map(int, header["sizes"])) * WIDEST_VOXEL_BYTES + MAX_SKIPPED_BYTES
+        with unpack(packed) as stream:
+            content = io.BytesIO()
+            while block := stream.read(2**20):
+                if content.tell() + content.write(block) > most:
+                    raise Unusable("unpacks to far more than its header declares. Save it again.")
+    size = content.tell()
+    content.seek(0)
+    values = nrrd.read_data(header | {"encoding": "raw"}, content)
+    if content.tell() != size:
+        raise ValueError("more voxels than declared")
+    return values
+
+
+def _labels(fields: dict[str, str], count: int) -> tuple[tuple[float, ...], tuple[float, ...]]:
+    """The channels' b-values and times, as 3D Slicer writes them for a multi-volume."""
+    try:
+        labels = tuple(map(float, fields.get("MultiVolume.FrameLabels", "").split(",")))
+    except ValueError:
+        return (), ()
+    name = fields.get("MultiVolume.FrameIdentifyingDICOMTagName", "").lower()
+    unit = SECONDS_PER_UNIT.get(fields.get("MultiVolume.FrameIdentifyingDICOMTagUnits", ""))
+    if len(labels) != count:
+        return (), ()
+    if "b-value" in name:
+        return labels, ()
+    is_time = unit and "time" in name and "echo" not in name and "repetition" not in name
+    return (), tuple(label * unit for label in labels) if unit and is_time else ()

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from pca_jax.data.images.dicom.roles import ROLES, is_axial
+from pca_jax.data.images.dicom.roles import ROLES, RULES, is_axial
 from pca_jax.data.images.dicom.search import Folder, scan, stacks_in, walk
 from pca_jax.data.images.dicom.stack import Stack
 from pca_jax.data.listing import Entry
@@ -42,8 +42,8 @@ class Finder:
                 f"{path} is given as {modality}, but its headers describe {stacks[0].role}. "
                 "Correct the path."
             )
-        highest = max(stack.b_value for stack in own)
-        own = [stack for stack in own if stack.b_value == highest or stack.role != "dwi"]
+        highest = max(stack.b_value or 0 for stack in own)
+        own = [stack for stack in own if (stack.b_value or 0) == highest or stack.role != "dwi"]
         return choose([stack for stack in own if len(stack.frames) > 1] or own, modality, entry)
 
     def _search(self, path: Path, thorough: bool) -> list[Stack]:
@@ -136,13 +136,16 @@ def _nearest(stacks: Sequence[Stack], centre_lps: Point) -> list[Stack]:
 def _of_role(stacks: Sequence[Stack], role: str) -> list[Stack]:
     """The axial series of a role; of diffusion series, those with the study's highest b-value."""
     found = [stack for stack in stacks if stack.role == role and is_axial(stack.normal)]
+    if RULES[role].is_plain_axial if role in RULES else False:
+        found = [s for s in found if not s.frames[0].kind.is_fat_suppressed]
     if role != "dwi":
         return found
     return [
         stack
         for stack in found
-        if stack.b_value == max(s.b_value for s in found if s.series.study == stack.series.study)
-        and (stack.b_value >= HIGH_B_VALUE or not stack.b_value)
+        if (stack.b_value or 0)
+        == max(s.b_value or 0 for s in found if s.series.study == stack.series.study)
+        and (stack.b_value is None or stack.b_value >= HIGH_B_VALUE)
     ]
 
 

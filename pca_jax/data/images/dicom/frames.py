@@ -1,25 +1,27 @@
-"""One slice: its place, what it belongs to, and its pixels."""
+"""One slice: its place, what it belongs to, and the scale of its values."""
 
-import struct
+import math
+import re
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-
-from pca_jax.data.images.common import Unusable, spatial_shape
-from pca_jax.data.images.dicom.roles import b_value_of, name_of, role_of
-from pca_jax.data.images.dicom.tags import (
-    EXPLICIT_LITTLE,
-    IMPLICIT_LITTLE,
-    Header,
-    Tags,
-    numbers,
-    read_header,
-    text,
-)
+from pca_jax.data.images.common import checked_shape
+from pca_jax.data.images.dicom import roles
+from pca_jax.data.images.dicom.header import MAPPING, File, Header, read_file
+from pca_jax.data.images.dicom.pixels import Pixels
 
 MR_IMAGE_CLASSES = {f"1.2.840.10008.5.1.4.1.1.{end}" for end in ("4", "4.1", "4.4")}
 DICOM_SUFFIXES = (".dcm", ".ima")
+PLACE = ("ImagePositionPatient", "ImageOrientationPatient", "PixelSpacing")
+KEYWORDS = (
+    *("SeriesInstanceUID", "PatientID", "StudyInstanceUID", "FrameOfReferenceUID"),
+    *("StudyDate", "SeriesDate", "SeriesTime", "SeriesNumber", "InstanceNumber"),
+    *("NumberOfFrames", "Rows", "Columns", "BitsAllocated", "SamplesPerPixel"),
+    *("SpacingBetweenSlices", "SliceThickness", "RescaleSlope", "RescaleIntercept", MAPPING),
+    *PLACE,
+    *roles.KEYWORDS,
+)
+NO_HEADER = Header({})
 
 
 class Series(NamedTuple):
@@ -33,135 +35,126 @@ class Series(NamedTuple):
     date: str
     time: str
     number: int
+    study_date: str
+
+    @property
+    def key(self) -> tuple[str, str, int]:
+        """Some anonymisers give several series one UID."""
+        return self.uid, self.patient, self.number
 
 
-class Pixels(NamedTuple):
-    """Where a file keeps its frames."""
+class Scale(NamedTuple):
+    """From stored values to real ones."""
 
-    path: Path
-    shape: tuple[int, int, int]  # frame, row, column
-    offset: int | None  # None unless they lie there as plain little-endian integers
-    dtype: str
-    unused_bits: int
-    refusal: str
-
-    def read(self) -> np.ndarray:
-        if self.refusal:
-            raise Unusable(self.refusal)
-        if self.offset is None:
-            return self._decode().reshape(self.shape)
-        values = np.empty(self.shape, self.dtype)
-        with self.path.open("rb") as file:
-            file.seek(self.offset)
-            if file.readinto(values.data) < values.nbytes:
-                raise EOFError
-        if self.unused_bits:  # they may hold an overlay, or lack the sign
-            values <<= self.unused_bits
-            values >>= self.unused_bits
-        return values
-
-    def _decode(self) -> np.ndarray:
-        import pydicom
-
-        dataset = pydicom.dcmread(self.path, force=True)
-        try:
-            if pydicom.pixels.get_decoder(dataset.file_meta.TransferSyntaxUID).is_available:
-                return dataset.pixel_array
-        except NotImplementedError:
-            pass
-        raise Unusable("has a compression that cannot be read. Export it uncompressed.")
+    slope: float
+    intercept: float
+    unit: str = ""  # a UCUM code, if the header gives one
 
 
 class Frame(NamedTuple):
     series: Series
-    role: str
-    b_value: float
+    kind: roles.Kind
+    b_value: float | None  # None if the header gives none
     position: tuple[float, ...]
     orientation: tuple[float, ...]
     spacing_mm: tuple[float, ...]  # between rows, between columns, and nominally between slices
-    slope: float
-    intercept: float
+    scale: Scale
     pixels: Pixels
     number: int  # within its file
+    instance: int  # its file's number within the series, or 0
+    header: Header  # empty unless it was asked for
+
+    @property
+    def role(self) -> str:
+        return self.kind.role
 
 
-def read_frames(path: Path) -> list[Frame]:
+def read_frames(path: Path, with_headers: bool = False) -> list[Frame]:
     """The file's placed slices: none for other files, such as a report or a screenshot."""
-    header = read_header(path)
-    if header is None:
+    file = read_file(path, None if with_headers else KEYWORDS)
+    if file is None:
         if path.suffix.lower() in DICOM_SUFFIXES:
             raise ValueError("not DICOM")
         return []
-    tags = header.tags
-    if header.pixel_span is None:
-        if text(tags, "MediaStorageSOPClassUID") in MR_IMAGE_CLASSES:
+    if file.pixel_bytes is None:
+        if file.storage_class in MR_IMAGE_CLASSES:
             raise EOFError
         return []
-    shared = {**tags, **next(iter(tags.get("Shared", [])), {})}
-    frames = [{**shared, **own} for own in tags.get("PerFrame", [])] or [shared]
-    if not frames[0].get("ImagePositionPatient") or not frames[0].get("ImageOrientationPatient"):
+    first = file.headers[0]
+    if not all(map(first.values, PLACE)) or first.text("Modality") in ("SEG", "RTDOSE"):
         return []
-    series, pixels = _series(tags), _pixels(path, header, len(frames))
-    return [_frame(one, header, series, pixels, number) for number, one in enumerate(frames)]
+    series, pixels = _series(first), _pixels(path, file)
+    return [
+        _frame(header, series, pixels, number, with_headers)
+        for number, header in enumerate(file.headers)
+    ]
 
 
-def _first(tags: Tags, keyword: str, default: float) -> float:
-    return next(iter(numbers(tags, keyword)), default)
-
-
-def _series(tags: Tags) -> Series:
+def _series(header: Header) -> Series:
+    study_date = re.sub(r"\D", "", header.text("StudyDate") or header.text("SeriesDate"))
     return Series(
-        uid=text(tags, "SeriesInstanceUID"),
-        patient=text(tags, "PatientID"),
-        study=text(tags, "StudyInstanceUID"),
-        frame_of_reference=text(tags, "FrameOfReferenceUID"),
-        name=name_of(tags),
-        date=text(tags, "SeriesDate") or text(tags, "StudyDate"),
-        time=text(tags, "SeriesTime"),
-        number=int(_first(tags, "SeriesNumber", 0)),
+        uid=header.text("SeriesInstanceUID"),
+        patient=header.text("PatientID"),
+        study=header.text("StudyInstanceUID"),
+        frame_of_reference=header.text("FrameOfReferenceUID"),
+        name=roles.name_of(header),
+        date=header.text("SeriesDate") or study_date,
+        time=header.text("SeriesTime"),
+        number=int(header.number("SeriesNumber")),
+        study_date=study_date,
     )
 
 
-def _pixels(path: Path, header: Header, placed_frames: int) -> Pixels:
-    def unsigned(keyword: str) -> int:
-        return struct.unpack(header.byte_order + "H", header.tags[keyword])[0]
-
-    shape = (int(_first(header.tags, "NumberOfFrames", 1)), unsigned("Rows"), unsigned("Columns"))
-    spatial_shape(shape)
-    bits = unsigned("BitsAllocated")
-    is_integer = "BitsStored" in header.tags
-    offset, length = header.pixel_span or (0, 0)
-    is_plain = header.syntax in (IMPLICIT_LITTLE, EXPLICIT_LITTLE) and is_integer and bits >= 8
+def _pixels(path: Path, file: File) -> Pixels:
+    header = file.headers[0]
+    frames = int(header.number("NumberOfFrames", 1))
+    shape = (frames, int(header.number("Rows")), int(header.number("Columns")))
+    checked_shape(shape)
+    spare_bytes = (file.pixel_bytes or 0) - math.prod(shape) * header.number("BitsAllocated") // 8
     refusal = ""
-    if unsigned("SamplesPerPixel") != 1:
+    if header.number("SamplesPerPixel", 1) != 1:
         refusal = "is a colour image. Export the series' original grey values."
-    elif shape[0] != placed_frames or "MOSAIC" in text(header.tags, "ImageType"):
+    elif frames != len(file.headers) or "MOSAIC" in header.text("ImageType"):
         refusal = "holds several slices without a position for each. Convert it to NIfTI."
-    elif is_plain and length - shape[0] * shape[1] * shape[2] * bits // 8 not in (0, 1):
+    elif not file.is_compressed and spare_bytes not in (0, 1):
         refusal = "has pixels that do not fit its header. Export it again."
-    if not is_plain:
-        return Pixels(path, shape, None, "", 0, refusal)
-    dtype = f"<{'i' if unsigned('PixelRepresentation') else 'u'}{bits // 8}"
-    return Pixels(path, shape, offset, dtype, bits - unsigned("BitsStored"), refusal)
+    elif any(len(one.items(MAPPING)) and _mapping(one) is None for one in file.headers):
+        refusal = "gives its values by a look-up table. Convert it to NIfTI with that applied."
+    return Pixels(path, shape, file.is_compressed, refusal)
 
 
-def _frame(tags: Tags, header: Header, series: Series, pixels: Pixels, number: int) -> Frame:
-    b_value = b_value_of(tags, header.byte_order)
-    between_rows, between_columns = numbers(tags, "PixelSpacing")
-    between_slices = _first(tags, "SpacingBetweenSlices", 0) or _first(tags, "SliceThickness", 1)
-    position = numbers(tags, "ImagePositionPatient")
-    orientation = numbers(tags, "ImageOrientationPatient")
+def _mapping(header: Header) -> Header | None:
+    return next((one for one in header.items(MAPPING) if one.values("RealWorldValueSlope")), None)
+
+
+def _scale(header: Header) -> Scale:
+    """A Real World Value Mapping takes the place of the rescale: both start from stored values."""
+    rescale = header.number("RescaleSlope", 1), header.number("RescaleIntercept")
+    if (mapping := _mapping(header)) is None:
+        return Scale(*rescale)
+    real = mapping.number("RealWorldValueSlope"), mapping.number("RealWorldValueIntercept")
+    units = [code.text("CodeValue") for code in mapping.items("MeasurementUnitsCodeSequence")]
+    is_same = all(math.isclose(a, b, rel_tol=1e-4) for a, b in zip(rescale, real, strict=True))
+    slope, intercept = rescale if is_same else real
+    return Scale(slope, intercept, "".join(units[:1]))
+
+
+def _frame(header: Header, series: Series, pixels: Pixels, number: int, keep: bool) -> Frame:
+    b_value = roles.b_value_of(header)
+    position, orientation, (between_rows, between_columns) = map(header.numbers, PLACE)
+    between_slices = header.number("SpacingBetweenSlices") or header.number("SliceThickness", 1)
     if (len(position), len(orientation)) != (3, 6) or not abs(sum(position + orientation)) < 1e9:
         raise ValueError("no valid place")
     return Frame(
         series=series,
-        role=role_of(tags, b_value),
+        kind=roles.kind_of(header, b_value),
         b_value=b_value,
         position=position,
         orientation=orientation,
         spacing_mm=(between_rows, between_columns, abs(between_slices)),
-        slope=_first(tags, "RescaleSlope", 1),
-        intercept=_first(tags, "RescaleIntercept", 0),
+        scale=_scale(header),
         pixels=pixels,
         number=number,
+        instance=int(header.number("InstanceNumber")),
+        header=header if keep else NO_HEADER,
     )

@@ -1,93 +1,133 @@
-"""What kind of image a header describes, across Siemens, Philips and GE."""
+"""Which modality a header describes, by the rules in the modalities' records."""
 
 import functools
 import re
-import struct
+from typing import NamedTuple
 
 import numpy as np
 
-from pca_jax.data.images.dicom.tags import Tags, numbers, text
+from pca_jax.data.images.dicom.header import Header
+from pca_jax.modalities import KNOWN
 
-ROLES = ("t2", "adc", "dwi")
+# The more specific rule is tried first: a map's header repeats that of the series behind it.
+RULES = dict(
+    sorted(
+        ((name, one.series) for name, one in KNOWN.items() if one.series),
+        key=lambda pair: (not pair[1].is_diffusion_map, not pair[1].lowest_b_value),
+    )
+)
+ROLES = tuple(name for name in KNOWN if name in RULES)
+DIFFUSION = next(name for name, rule in RULES.items() if rule.lowest_b_value)
+KEYWORDS = (
+    *("Modality", "Manufacturer", "ImageType", "SeriesDescription", "ProtocolName"),
+    *("ScanningSequence", "ScanOptions", "SequenceName", "EchoTime", "RepetitionTime"),
+    *("SpectrallySelectedSuppression", "DiffusionBValue"),
+)
+B_VALUES = {
+    "": "DiffusionBValue",
+    "philips": "PhilipsBValue",
+    "siemens": "SiemensBValue",
+    r"^ge": "GEBValue",
+    r"^uih|united imaging": "UnitedImagingBValue",
+}
 GE_B_VALUE_OFFSET = 10**9
+MAX_B_VALUE = 50_000
+LOW_B_VALUE = 200  # a usual ADC map starts from this b-value or a lower one
 
-_EXPONENTIAL = re.compile(r"\b(e ?adc|exp|exponential)\b")
-_ADC = re.compile(r"adc\b|apparent diffusion")
-_DIFFUSION = re.compile(r"dwi\b|\b(diff|dw\b|tracew?\b|calc bval|b ?\d{3,4}\b)")
-_NOT_TRACE = re.compile(r"\b(fa|colfa|tensor|kurtosis)\b")
-_T2 = re.compile(r"(?<!\d)t2(?!\d)")
-_NOT_PLAIN_T2 = re.compile(
-    r"\b(loc|locali[sz]er|scout|survey|map|mapping|star|fs|fatsat|spair|spir|stir|flair|tirm)\b"
+_FAT_IN_HEADER = re.compile(r"\b(fs|sfs|we|w|f|water|fat|op|opp phase|out phase)\b")
+_FAT_IN_NAME = re.compile(
+    r"(?<!no )(?<!non )(?<!without )(\b|(?<=t2)|(?<=t2w)|(?<=tse))"
+    r"(fs(t2w?)?|fat ?(sat|sup+)\w*|spair|spir|water|fat|opp|outphase)\b|dixon.* [wf]\b"
 )
 
 
-def role_of(tags: Tags, b_value: float) -> str:
-    """One of ROLES, or blank. A T2 image is `t2` in any plane."""
-    return _role(
-        text(tags, "Modality"),
-        text(tags, "FrameType") or text(tags, "ImageType"),
-        name_of(tags),
-        b_value > 0,
-        _is_t2_weighted(tags),
+class Kind(NamedTuple):
+    role: str = ""  # one of ROLES, or blank
+    is_typed: bool = False  # its image type says so, and not just its name
+    is_fat_suppressed: bool = False
+    skips_low_b: bool = False  # it was computed from high b-values only
+
+
+def kind_of(header: Header, b_value: float | None) -> Kind:
+    """What one frame's header says. A T2 image is `t2` in any plane."""
+    if header.text("Modality") not in ("MR", ""):
+        return Kind()
+    return _kind(
+        header.text("FrameType") or header.text("ImageType"),
+        name_of(header),
+        f"{header.text('ScanOptions')} {header.text('SpectrallySelectedSuppression')}",
+        header.text("SequenceName"),
+        bool(b_value),
+        _spin_echo_ms(header),
     )
 
 
-def name_of(tags: Tags) -> str:
+def name_of(header: Header) -> str:
     """Free text, which may name a person: for comparing only, never for output."""
-    return text(tags, "SeriesDescription") or text(tags, "ProtocolName")
+    return header.text("SeriesDescription") or header.text("ProtocolName")
 
 
-def b_value_of(tags: Tags, byte_order: str) -> float:
-    """In s/mm², from the standard element, the maker's own or the sequence's name; else 0."""
-    maker = text(tags, "Manufacturer").lower()
-    try:
-        if tags.get("DiffusionBValue"):
-            return struct.unpack(byte_order + "d", tags["DiffusionBValue"])[0]
-        if "philips" in maker and tags.get("PhilipsBValue"):
-            return struct.unpack(byte_order + "f", tags["PhilipsBValue"])[0]
-        if "siemens" in maker and (values := numbers(tags, "SiemensBValue")):
-            return values[0]
-        if maker.startswith("ge") and (values := numbers(tags, "GEBValue")):
-            return values[0] % GE_B_VALUE_OFFSET
-    except (ValueError, struct.error):
-        pass  # anonymisers overwrite private elements
-    named = re.search(r"ep_b(\d+)(?![\d_])", text(tags, "SequenceName"))
-    return float(named[1]) if named else 0.0
+def b_value_of(header: Header) -> float | None:
+    """In s/mm², from the standard element, the maker's own or the sequence's name."""
+    for keyword in _b_value_keywords(header.text("Manufacturer")):
+        try:
+            b_value = header.number(keyword, -1)
+        except Exception:  # anonymisers overwrite private elements with anything
+            continue
+        if b_value >= 0 and b_value % GE_B_VALUE_OFFSET <= MAX_B_VALUE:
+            return b_value % GE_B_VALUE_OFFSET
+    named = re.search(r"ep_b(\d+)(?![\d_])", header.text("SequenceName"))
+    return float(named[1]) if named else None
 
 
-def b_value_in(name: str) -> float:
+def b_value_in(name: str) -> float | None:
     """The highest b-value that a name such as `DWI b1400` mentions."""
-    return max(map(float, re.findall(r"\bb ?(\d{3,4})\b", _words(name))), default=0.0)
+    return max(map(float, re.findall(r"\bb ?(\d{3,4}|0)\b", _words(name))), default=None)
 
 
 def is_axial(normal: np.ndarray) -> bool:
     return bool(np.abs(normal).argmax() == 2)
 
 
+def is_diffusion(role: str) -> bool:
+    """Whether a role is the diffusion images' or that of a map made from them."""
+    return role == DIFFUSION or (role in RULES and RULES[role].is_diffusion_map)
+
+
+@functools.lru_cache(maxsize=64)
+def _b_value_keywords(maker: str) -> list[str]:
+    return [keyword for pattern, keyword in B_VALUES.items() if re.search(pattern, maker.lower())]
+
+
 @functools.lru_cache(maxsize=1024)
-def _role(modality: str, image_type: str, name: str, has_b: bool, is_t2_weighted: bool) -> str:
-    kind, name = _words(image_type), _words(name)
-    both = f"{kind} {name}"
-    if modality not in ("MR", "") or _EXPONENTIAL.search(both) or _NOT_TRACE.search(both):
-        return ""
-    if _ADC.search(kind) or (_ADC.search(name) and not re.search("tracew|calc bval", both)):
-        return "adc"
-    if has_b or "diffusion" in kind or (_DIFFUSION.search(name) and not _T2.search(name)):
-        return "dwi"
-    if (_T2.search(name) or is_t2_weighted) and not _NOT_PLAIN_T2.search(both):
-        return "t2"
-    return ""
+def _kind(
+    image_type: str, name: str, options: str, sequence: str, has_b: bool, echo_ms: float
+) -> Kind:
+    image_type, name = _words(image_type), _words(name)
+    both = f"{image_type} / {name}"
+    for role, rule in RULES.items():
+        is_typed = bool(rule.image_type and re.search(rule.image_type, image_type))
+        is_named = re.search(rule.name, name) and not re.search(rule.name_unless, both)
+        is_timed = rule.spin_echo_ms and rule.spin_echo_ms[0] <= echo_ms <= rule.spin_echo_ms[1]
+        if is_typed or is_named or is_timed or (has_b and rule.lowest_b_value):
+            if re.search(rule.never, both):
+                break
+            fat = _FAT_IN_HEADER.search(f"{image_type} {_words(options)}")
+            lowest = re.search(r"ep_b(\d+)_\d", sequence) or re.search(
+                r"\bb ?(\d+) b? ?\d{3}", name
+            )
+            skips_low_b = int(lowest[1]) > LOW_B_VALUE if lowest else "high b" in name
+            return Kind(role, is_typed, bool(fat or _FAT_IN_NAME.search(name)), skips_low_b)
+    return Kind()
 
 
 def _words(name: str) -> str:
     return re.sub(r"[^a-z0-9]+", " ", name.lower().replace("t2*", "t2 star"))
 
 
-def _is_t2_weighted(tags: Tags) -> bool:
-    sequence = text(tags, "ScanningSequence")
+def _spin_echo_ms(header: Header) -> float:
+    """The echo time of a plain spin-echo image with a long repetition time, or else 0."""
+    sequence = header.text("ScanningSequence")
     if "SE" not in sequence or "EP" in sequence or "IR" in sequence:
-        return False
-    echo_ms, repetition_ms = (
-        max(numbers(tags, k), default=0) for k in ("EchoTime", "RepetitionTime")
-    )
-    return 80 <= echo_ms <= 250 and repetition_ms >= 2000
+        return 0.0
+    return header.number("EchoTime") if header.number("RepetitionTime") >= 2000 else 0.0

@@ -1,6 +1,7 @@
 """Finding the series in folders of any layout, from as few headers as is safe."""
 
 import os
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,11 +9,12 @@ from pathlib import Path
 import numpy as np
 
 from pca_jax.data.images.common import reading
-from pca_jax.data.images.dicom.frames import Frame, read_frames
+from pca_jax.data.images.dicom.frames import Frame, Series, read_frames
+from pca_jax.data.images.dicom.roles import DIFFUSION, RULES, is_diffusion
 from pca_jax.data.images.dicom.stack import Stack
 from pca_jax.errors import InputError
 
-FILES_A_PROBE = 12  # fewer than a scan has slices
+FILES_PER_PROBE = 12  # fewer than a scan has slices
 SAME_DIRECTION = 0.01
 
 
@@ -37,24 +39,32 @@ def walk(root: Path) -> Iterator[Folder]:
         seen.add(real)
 
 
-def scan(folder: Folder, roles: Collection[str] | None) -> Folder:
-    """Read the folder's headers, unless a sample shows one series that has none of `roles`."""
+def scan(folder: Folder, roles: Collection[str] | None, with_headers: bool = False) -> Folder:
+    """Read the folder's headers, unless a sample shows one series that cannot have a role.
+
+    Args:
+        folder: Where the frames, the patients and the messages about damaged files are put.
+        roles: The modalities that are looked for, or None to read every file.
+        with_headers: Whether each frame keeps its whole header.
+    """
     read: dict[str, list[Frame]] = {}
 
     def frames_of(names: Iterable[str]) -> list[Frame]:
         for name in (name for name in names if name not in read):
             read[name] = []
             try:
-                with reading(folder.path / name):
-                    read[name] = read_frames(folder.path / name)
+                with reading(path := folder.path / name):
+                    read[name] = read_frames(path, with_headers)
             except InputError as error:
                 folder.damage.append(str(error))
         return [frame for name in sorted(read) for frame in read[name]]
 
-    sample = frames_of(folder.files[::FILES_A_PROBE][:-1] + folder.files[:1] + folder.files[-1:])
-    is_one_series = len({frame.series.uid for frame in sample}) == 1
+    # In order of size, each series' files lie together whatever their names.
+    files = sorted(folder.files, key=lambda name: _size(f"{folder.path}/{name}"))
+    sample = frames_of(files[::FILES_PER_PROBE][:-1] + files[:1] + files[-1:])
+    is_one_series = len({frame.series.key for frame in sample}) == 1
     is_plain = all(len(frames) == 1 for frames in read.values())
-    if roles is None or not (is_one_series and is_plain) or any(f.role in roles for f in sample):
+    if roles is None or not (is_one_series and is_plain) or _may_have(sample, roles):
         folder.frames = frames_of(folder.files)
     folder.patients = {frame.series.patient for frame in folder.frames or sample}
     return folder
@@ -62,16 +72,16 @@ def scan(folder: Folder, roles: Collection[str] | None) -> Folder:
 
 def stacks_in(folders: Iterable[Folder]) -> list[Stack]:
     """Split each series by kind, b-value and orientation."""
+    folders = list(folders)
     series: dict[tuple[str, str, int], list[Frame]] = {}
     homes: dict[tuple[str, str, int], list[Folder]] = {}
     pure = set()
-    for folder in folders:
-        keys = [(f.series.uid, f.series.patient, f.series.number) for f in folder.frames]
-        for key, frame in zip(keys, folder.frames, strict=True):
-            series.setdefault(key, []).append(frame)
-        for key in set(keys):
+    for folder, frames in zip(folders, _with_shared_uids(folders), strict=True):
+        for frame in frames:
+            series.setdefault(frame.series.key, []).append(frame)
+        for key in (keys := {frame.series.key for frame in frames}):
             homes.setdefault(key, []).append(folder)
-        if len(set(keys)) == 1 and not folder.has_subfolders:
+        if len(keys) == 1 and not folder.has_subfolders:
             pure.add(folder.path)
     stacks = []
     for key, frames in series.items():
@@ -83,18 +93,74 @@ def stacks_in(folders: Iterable[Folder]) -> list[Stack]:
     return stacks
 
 
+def all_stacks(path: Path) -> list[Stack]:
+    """Every series under a folder, with each frame's header. A dynamic series is one stack."""
+    return stacks_in(scan(folder, None, with_headers=True) for folder in walk(path))
+
+
+def _may_have(sample: list[Frame], roles: Collection[str]) -> bool:
+    """A map can lie among its diffusion images, so either one is a reason to look for both."""
+    found = {frame.role for frame in sample}
+    return not found.isdisjoint(roles) or all(
+        any(map(is_diffusion, some)) for some in (found, roles)
+    )
+
+
+def _with_shared_uids(folders: list[Folder]) -> Iterator[list[Frame]]:
+    """Each folder's frames. Slices that an anonymiser gave a UID each are one series again."""
+    uses: Counter[str] = Counter()
+    for folder in folders:
+        uses.update(uid for f in folder.frames for uid in {f.series.uid, f.series.study})
+    mended: dict[tuple, Series] = {}
+
+    def mend(frame: Frame, folder: Folder) -> Frame:
+        own = frame.series
+        if uses[own.uid] > 1:
+            return frame
+        study = own.study if uses[own.study] > 1 else ""
+        key = (own.patient, study or folder.path, own.study_date, own.number, own.name)
+        return frame._replace(series=mended.setdefault(key, own._replace(study=study)))
+
+    for folder in folders:
+        yield [mend(frame, folder) for frame in folder.frames]
+
+
 def _split(frames: list[Frame]) -> Iterator[tuple[str, list[Frame]]]:
-    is_diffusion = any(frame.role == "dwi" for frame in frames)
-    kinds: dict[tuple[str, float], list[Frame]] = {}
-    for frame in frames:
-        role = "dwi" if is_diffusion and frame.role == "t2" else frame.role  # b = 0 looks like T2
-        kinds.setdefault((role, frame.b_value if role == "dwi" else 0), []).append(frame)
-    for (role, _), rest in kinds.items():
+    kinds: dict[tuple[str, float | None, bool], list[Frame]] = {}
+    has_b_values = any(frame.b_value for frame in frames)
+    for frame, role in zip(frames, _roles_in_series(frames), strict=True):
+        if role == DIFFUSION and frame.b_value is None and has_b_values:
+            frame = frame._replace(b_value=0.0)  # some makers leave out a b-value of 0
+        b_value = frame.b_value if role == DIFFUSION else None
+        is_suppressed = frame.kind.is_fat_suppressed and not is_diffusion(role)
+        kinds.setdefault((role, b_value, is_suppressed), []).append(frame)
+    for (role, *_), rest in kinds.items():
         while rest:
             orientations = np.array([frame.orientation for frame in rest])
             alike = np.abs(orientations - orientations[0]).max(axis=1) < SAME_DIRECTION
             yield role, [frame for frame, is_alike in zip(rest, alike, strict=True) if is_alike]
             rest = [frame for frame, is_alike in zip(rest, alike, strict=True) if not is_alike]
+
+
+def _roles_in_series(frames: list[Frame]) -> list[str]:
+    """Correct the roles of diffusion images that only the rest of their series gives away.
+
+    At b = 0 they look like T2, and their name may mention the map that is made from them.
+    """
+    unsure = [f for f in frames if f.role in RULES and not f.kind.is_typed]
+    is_weighted = (
+        any(frame.role == DIFFUSION for frame in frames)
+        or len({frame.b_value or 0 for frame in unsure}) > 1
+        or any(frame.kind.is_typed and is_diffusion(frame.role) for frame in frames)
+    )
+    return [DIFFUSION if is_weighted and f.role and not f.kind.is_typed else f.role for f in frames]
+
+
+def _size(path: str) -> int:
+    try:
+        return os.stat(path).st_size  # noqa: PTH116 (a Path for each of 200,000 files is slow)
+    except OSError:
+        return 0
 
 
 def _visible(names: list[str]) -> list[str]:

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from pca_jax.data.images.common import Unusable, affine_of, make_volume, reading, spatial_shape
+from pca_jax.data.images.common import Unusable, affine_of, checked_shape, make_volume, reading
 from pca_jax.data.images.dicom.frames import Frame, Series
-from pca_jax.data.images.dicom.roles import b_value_in
+from pca_jax.data.images.dicom.roles import DIFFUSION, b_value_in
 from pca_jax.data.volume import Grid, Volume
 from pca_jax.errors import InputError
 
@@ -20,7 +20,7 @@ SLICE_TOLERANCE = 0.1  # how far a slice may lie from its place on the grid, in 
 class Stack:
     path: Path  # its folder, or one of its files where the folder holds other series too
     frames: list[Frame]
-    role: str
+    role: str = ""
     damage: tuple[str, ...] = ()  # about unreadable files beside it, which may be its slices
 
     @property
@@ -28,8 +28,17 @@ class Stack:
         return self.frames[0].series
 
     @property
-    def b_value(self) -> float:
-        return self.frames[0].b_value or b_value_in(self.series.name)
+    def patient_id(self) -> str:
+        """For comparing only, never for output."""
+        return self.series.patient
+
+    @property
+    def b_value(self) -> float | None:
+        """Of diffusion images. Their name counts only if their header gives none."""
+        if self.role != DIFFUSION:
+            return None
+        stated = self.frames[0].b_value
+        return b_value_in(self.series.name) if stated is None else stated
 
     @cached_property
     def normal(self) -> np.ndarray:
@@ -62,14 +71,14 @@ class Stack:
         return Grid(shape, affine_of(np.column_stack(steps), first))
 
     def describe(self) -> str:
-        b_value = f", b = {self.b_value:g}" if self.role == "dwi" and self.b_value else ""
+        b_value = "" if self.b_value is None else f", b = {self.b_value:g}"
         return f"series {self.series.number} ({' x '.join(map(str, self.grid.shape))}{b_value})"
 
     def read(self) -> Volume:
         if self.damage:
             raise InputError(" ".join(self.damage))
         with reading(self.path):
-            shape = spatial_shape(self.grid.shape)
+            shape = checked_shape(self.grid.shape)[:3]
             missing = self._missing_slices()
             slices = np.empty(shape[::-1], np.float32)
             repeats = self._fill(slices)
@@ -104,8 +113,8 @@ class Stack:
                 with reading(frame.pixels.path):
                     opened, stored = frame.pixels, frame.pixels.read()
             values = stored[frame.number]
-            if (frame.slope, frame.intercept) != (1, 0):
-                values = values * frame.slope + frame.intercept
+            if frame.scale[:2] != (1, 0):
+                values = values * frame.scale.slope + frame.scale.intercept
             if slot in filled and not np.array_equal(slices[slot], values.astype(np.float32)):
                 raise Unusable(
                     "holds several different images at one position, such as time points, echoes "

@@ -1,0 +1,178 @@
+"""A frame's DICOM elements, as pydicom reads them.
+
+pydicom takes long to import, so that waits until a file looks like DICOM.
+"""
+
+import functools
+import re
+import warnings
+import zlib
+from collections import ChainMap
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
+
+from pca_jax.data.images.common import Unusable
+
+if TYPE_CHECKING:
+    from pydicom import Dataset
+
+PIXEL_DATA = {0x7FE0_0008, 0x7FE0_0009, 0x7FE0_0010}
+DEFLATED = b"1.2.840.10008.1.2.1.99"
+# Old archives leave out the preamble: a low element of group 2 or 8, then a VR or a short length.
+BARE_START = re.compile(rb"[\x02\x08]\0[\0-\x16]\0(UL|OB|UI|CS|[\x02-\x60]\0\0\0)")
+MAX_INFLATION, SMALL_BYTES = 50, 2**27
+# Private elements, with the types that anonymisers and archives drop.
+PRIVATE = {
+    "SiemensBValue": (0x0019_100C, "DS"),
+    "GEBValue": (0x0043_1039, "DS"),
+    "UnitedImagingBValue": (0x0065_1009, "FD"),
+    "PhilipsBValue": (0x2001_1003, "FL"),
+}
+GROUPS = ("SharedFunctionalGroupsSequence", "PerFrameFunctionalGroupsSequence")
+MAPPING = "RealWorldValueMappingSequence"
+
+# pydicom warns of each irregular value, and quotes it. The values that we use are checked here.
+warnings.filterwarnings("ignore", module="pydicom")
+
+
+class Header(NamedTuple):
+    """The elements that apply to one frame: its own, then its file's."""
+
+    elements: Mapping[Any, Any]  # by tag, as pydicom holds them
+
+    def values(self, keyword: str) -> tuple[Any, ...]:
+        """The values of a standard element or of one in PRIVATE; none if it is absent or empty."""
+        tag, vr = _entry(keyword)
+        element = self.elements.get(tag)
+        if element is None or element.value is None:
+            return ()
+        if element.VR not in (None, "UN", "OB"):
+            vr = element.VR
+        if not isinstance(element.value, bytes):
+            return _as_tuple(element.value)
+        is_implicit = getattr(element, "is_implicit_VR", True) or element.VR == "UN"
+        is_little = getattr(element, "is_little_endian", True)
+        convert = _convert.__wrapped__ if vr == "SQ" else _convert
+        return convert(tag, vr, element.value, is_implicit, is_little)
+
+    def text(self, keyword: str) -> str:
+        return "\\".join(map(str, self.values(keyword))).strip("\0 ")
+
+    def numbers(self, keyword: str) -> tuple[float, ...]:
+        return tuple(float(value) for value in self.values(keyword) if value != "")
+
+    def number(self, keyword: str, default: float = 0.0) -> float:
+        return next(iter(self.numbers(keyword)), default)
+
+    def items(self, keyword: str) -> list["Header"]:
+        """The items of a sequence."""
+        return [Header(dict(item.items())) for item in self.values(keyword)]
+
+
+class File(NamedTuple):
+    headers: list[Header]  # one for each frame that the file describes
+    storage_class: str
+    is_compressed: bool
+    pixel_bytes: int | None  # None if it has no pixels
+
+
+def read_file(path: Path, keywords: Collection[str] | None = None) -> File | None:
+    """Read all but the pixels. None if the file is not DICOM; raises if it is, and is broken.
+
+    Args:
+        path: Any file.
+        keywords: The top-level elements to keep, or None for all.
+    """
+    lengths = []
+
+    def is_pixels(tag: int, vr: str | None, length: int) -> bool:
+        if tag in PIXEL_DATA:
+            lengths.append(length)
+        return bool(lengths)
+
+    with path.open("rb") as file:
+        start = file.read(1024)
+        if start[128:132] != b"DICM" and not BARE_START.match(start):
+            return None
+        from pydicom.filereader import read_partial
+
+        if DEFLATED in start:
+            _check_inflation(file, path.stat().st_size)
+        file.seek(0)
+        tags = None if keywords is None else _tags(keywords)
+        dataset = read_partial(file, is_pixels, force=True, specific_tags=tags)
+    meta = Header(dict(dataset.file_meta.items()))
+    if dataset.preamble is not None and not meta.text("TransferSyntaxUID"):
+        raise EOFError
+    return File(
+        _frame_headers(Header(dict(dataset.items()))),
+        meta.text("MediaStorageSOPClassUID"),
+        lengths == [0xFFFF_FFFF],
+        next(iter(lengths), None),
+    )
+
+
+def _frame_headers(top: Header) -> list[Header]:
+    shared, own = ([_lift(group) for group in top.values(name)] for name in GROUPS)
+    if not shared and not own:
+        return [top]
+    return [Header(ChainMap(group, *shared[:1], top.elements)) for group in own or [{}]]  # type: ignore[arg-type]
+
+
+def _lift(group: "Dataset") -> dict[Any, Any]:
+    """A functional group's elements beside its sequences' own, where a plain file has them.
+
+    Private sequences stay closed, as Philips repeats standard elements there with other values.
+    """
+    elements = dict(group.items())
+    for tag in list(elements):
+        if not tag.is_private and group[tag].VR == "SQ" and group[tag].value:
+            elements |= dict(group[tag].value[0].items())
+    return elements
+
+
+def _check_inflation(file: BinaryIO, size: int) -> None:
+    """pydicom inflates a deflated file whole, however large it turns out to be."""
+    from pydicom.filereader import read_dataset, read_preamble
+
+    file.seek(0)
+    read_preamble(file, force=True)
+    read_dataset(file, False, True, stop_when=lambda tag, *_: tag.group != 2)
+    inflater, room = zlib.decompressobj(-zlib.MAX_WBITS), max(SMALL_BYTES, MAX_INFLATION * size)
+    while block := file.read(2**12):
+        if (room := room - len(inflater.decompress(block))) < 0:
+            raise Unusable("unpacks to far more than any image holds. Export it again.")
+
+
+@functools.cache
+def _tags(keywords: Collection[str]) -> list[Any]:
+    return [_entry(keyword)[0] for keyword in (*keywords, *PRIVATE, *GROUPS)]
+
+
+@functools.cache
+def _entry(keyword: str) -> tuple[int, str]:
+    from pydicom.datadict import dictionary_VR, keyword_dict
+
+    return PRIVATE.get(keyword) or (keyword_dict[keyword], dictionary_VR(keyword))
+
+
+@functools.lru_cache(maxsize=4096)
+def _convert(tag: int, vr: str, value: bytes, is_implicit: bool, is_little: bool) -> tuple:
+    """Converting takes longer than reading, and a series' files repeat nearly every value."""
+    from pydicom.dataelem import RawDataElement
+    from pydicom.tag import Tag
+    from pydicom.values import convert_value
+
+    raw = RawDataElement(Tag(tag), vr, len(value), value, 0, is_implicit, is_little)
+    return _as_tuple(convert_value(vr, raw))
+
+
+def _as_tuple(value: Any) -> tuple:
+    if value is None or value == "":
+        return ()
+    return (
+        (value,)
+        if isinstance(value, str | bytes | int | float) or not hasattr(value, "append")
+        else tuple(value)
+    )
