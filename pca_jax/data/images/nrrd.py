@@ -29,6 +29,9 @@ def read(path: Path) -> Channels:
     with path.open("rb") as file:
         header, fields = _read_header(file)
         signs = SIGNS_TO_LPS.get(header.get("space", "").lower())
+        if header.get("space dimension") == 4:  # as ITK writes a series of volumes
+            signs, header["space origin"] = SIGNS_TO_LPS["lps"], header["space origin"][:3]
+            header["space directions"] = [*header["space directions"][:3, :3], [np.nan] * 3]
         # An axis that is not in space, such as a list of layers, has no direction and may be first.
         directions = np.asarray(header.get("space directions", np.empty((0, 3))), float)
         in_space = np.isfinite(directions).all(axis=1)

@@ -8,7 +8,7 @@ import re
 import warnings
 import zlib
 from collections import ChainMap
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, MutableSequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
 
@@ -171,8 +171,4 @@ def _convert(tag: int, vr: str, value: bytes, is_implicit: bool, is_little: bool
 def _as_tuple(value: Any) -> tuple:
     if value is None or value == "":
         return ()
-    return (
-        (value,)
-        if isinstance(value, str | bytes | int | float) or not hasattr(value, "append")
-        else tuple(value)
-    )
+    return tuple(value) if isinstance(value, MutableSequence) else (value,)
