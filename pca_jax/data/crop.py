@@ -28,6 +28,29 @@ class Crop(NamedTuple):
     def positions_mm(self, axis: int) -> Float[np.ndarray, " voxel"]:
         return self.origin_mm[axis] + self.spacing_mm[axis] * np.arange(self.voxels.shape[axis])
 
+    def inside(self, outline: "Crop") -> Bool[np.ndarray, "x y z"]:
+        """Which voxels exist and lie inside a lesion's outline. There is always at least one.
+
+        An outline that is finer than the image gets the voxels that it covers best, or else the
+        one nearest to the lesion's centre.
+
+        Args:
+            outline: The lesion's `outline`, which may have another spacing than this crop.
+        """
+        covered = self.exists * ndimage.affine_transform(
+            outline.voxels.astype(np.float32),
+            np.diag(self.spacing_mm / outline.spacing_mm),
+            (self.origin_mm - outline.origin_mm) / outline.spacing_mm,
+            self.voxels.shape,
+            order=1,
+            mode="grid-constant",
+        )
+        if covered.max() > 1e-3:
+            return covered >= covered.max() / 2
+        x, y, z = np.ix_(*(self.positions_mm(axis) ** 2 for axis in range(3)))
+        squared = np.where(self.exists, x + y + z, np.inf)
+        return squared == squared.min()
+
 
 class Cut(NamedTuple):
     """The part of a grid that overlaps an image."""

@@ -4,20 +4,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 from pca_jax.data.volume import Point, Volume
 from pca_jax.errors import InputError
 
 MAX_SIZE_MM = 150.0
-
-
-class Place(NamedTuple):
-    """A lesion as a mask or a markup gives it."""
-
-    centre_lps: Point
-    size_mm: float | None = None
-    pieces: int = 1
 
 
 class Source(Protocol):
@@ -42,6 +34,7 @@ class Entry:
     size_mm: float | None = None
     outline: Volume | None = None  # 1 inside the lesion and 0 outside, cut down to its box
     drawn_on: frozenset[str] = frozenset()  # UIDs of the series that the outline names
+    mask_label: str = ""  # what names the outline within its file
     study_date: str = ""  # YYYYMMDD, if the row picks one of the patient's exams
     images: dict[str, Source] = field(default_factory=dict)
     units: dict[str, float] = field(default_factory=dict)  # as the row declares them

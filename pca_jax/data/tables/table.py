@@ -65,6 +65,7 @@ def read_table(path: Path, wanted: Sequence[str], settings: CohortSettings) -> L
             lesions_of_row[index] = placer.place(entry, row.cells)
             for lesion in lesions_of_row[index]:
                 references.attach_images(lesion, row.cells, image_columns)
+                placer.confirm(lesion, row.cells)
 
     map_streams(read_patient, list(patients.values()), "Finding images")
     listing.entries = [entry for lesions in lesions_of_row for entry in lesions]

@@ -56,7 +56,7 @@ def test_several_labels(tmp_path, table):
         (mask(), {}, "is empty"),
         (mask((1, (20, -18, 31), 3), (1, OTHER, 3)), {}, "2 separate regions"),
         (scan(level=1), {}, "one whole number for each lesion"),
-        (mask((1, OTHER, 2)), {"x_lps": 22, "y_lps": -25, "z_lps": 29}, "20 mm from the mask's"),
+        (mask((1, OTHER, 2)), {"x_lps": 22, "y_lps": -25, "z_lps": 29}, "18 mm from label 1"),
     ],
 )
 def test_masks_that_give_no_one_place(tmp_path, table, volume, cells, message):
@@ -111,3 +111,15 @@ def test_a_markup_needs_a_frame_and_a_choice_of_point(tmp_path, table):
     assert (
         load(table({"markup": "p.mrk.json", "markup_label": "F-2"})).lesions[0].centre_lps == OTHER
     )
+
+
+@pytest.mark.parametrize("status", ["0", "1", "3"])
+def test_an_fcsv_point_that_was_never_placed(tmp_path, table, status):
+    unplaced = f"2,0,0,0,0,0,0,1,1,1,0,F-2,,,{status},0\n"
+    placed = fcsv("LPS", *CENTRE).removesuffix("\n") + ",2,0\n"
+    (tmp_path / "p.fcsv").write_text(placed + unplaced)
+    every = load(table({"markup": "p.fcsv", "lesion": "", "label": ""})).lesions
+    assert [one.centre_lps for one in every] == [CENTRE]
+    assert "never placed" in refusal(table({"markup": "p.fcsv", "markup_label": "F-2"}))
+    (tmp_path / "p.fcsv").write_text("".join(placed.splitlines(True)[:3]) + unplaced)
+    assert "no point that has been placed" in refusal(table({"markup": "p.fcsv"}))
