@@ -19,6 +19,7 @@ from pca_jax.networks.training import Params, Rates, fine_tune
 from pca_jax.ops.pool import Pool
 from pca_jax.ops.sampling import orthogonal_views
 from pca_jax.ops.trials import lanes_per_device, map_trials
+from pca_jax.parallel import stepwise
 from pca_jax.settings import CnnSettings, ViewSettings
 from pca_jax.stages import Extractor, Features, State, Trial
 
@@ -56,7 +57,10 @@ def fit_networks(
     steps, batch_size = trials[0][0].steps, trials[0][0].batch_size
 
     def fit(trial: tuple[Rates, Array], shared: tuple[Params, Pool]) -> tuple[Params, list[Array]]:
-        return fine_tune(shared[0], *trial, shared[1], steps=steps, batch_size=batch_size)
+        numbers = stepwise(range(steps), "fine-tuning")
+        return fine_tune(
+            shared[0], trial[0], jax.random.key(trial[1]), shared[1], numbers, batch_size
+        )
 
     numbers = [
         (

@@ -1,15 +1,15 @@
 """Boosted trees as plain arrays, which need neither LightGBM nor scikit-learn to score."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int
 from scipy.special import expit
 
-from pca_jax.parallel import map_streams
+Rows = Float[np.ndarray, "row column"]
 
-ROWS_AT_ONCE = 512
+ROWS_AT_ONCE = 32768
 
 
 class Split(NamedTuple):
@@ -47,24 +47,75 @@ def pack_forest(roots: Sequence[Any], read: Callable[[Any], Split | float], dept
     return forest
 
 
-def probabilities(
-    forest: Forest, rows: Float[np.ndarray, "row column"]
-) -> Float[np.ndarray, " row"]:
-    tree_count, width = forest.leaves.shape
-    tree_starts = np.arange(tree_count) * width
-    columns = forest.columns.astype(np.intp)
+def probabilities(forest: Forest, rows: Rows) -> Float[np.ndarray, " row"]:
+    logits = np.zeros(len(rows))
+    for block, tree, leaves in _walk(forest, rows):
+        logits[block] += forest.leaves[tree].take(leaves)
+    return expit(logits)
 
-    def logits(start: int) -> np.ndarray:
-        block = np.ascontiguousarray(rows[start : start + ROWS_AT_ONCE], np.float32)
-        row_starts = np.arange(len(block))[:, None] * block.shape[1]
-        places = np.ones((len(block), tree_count), np.intp)
-        for _ in range(width.bit_length() - 1):
-            nodes = places + tree_starts
-            values = block.take(columns.take(nodes) + row_starts)
-            places += places + (values > forest.thresholds.take(nodes))
-        return forest.leaves.take(places + (tree_starts - width)).sum(axis=1)
 
-    return expit(np.concatenate(map_streams(logits, range(0, len(rows), ROWS_AT_ONCE), "scoring")))
+def leaf_shares(forest: Forest, rows: Rows) -> Float[np.ndarray, "tree leaf"]:
+    """The share of the rows that each leaf gets."""
+    counts = np.zeros(forest.leaves.shape)
+    for _, tree, leaves in _walk(forest, rows):
+        counts[tree] += np.bincount(leaves, minlength=counts.shape[1])
+    return counts / len(rows)
+
+
+def attributions(
+    forest: Forest,
+    shares: Float[np.ndarray, "tree leaf"],
+    views: Float[np.ndarray, "lesion view column"],
+) -> Float[np.ndarray, "lesion column"]:
+    """The log-odds that each column adds, averaged over a lesion's views, from one pass.
+
+    A node's value is the mean of the leaves below it, weighted by their `shares` of the training
+    rows. Each split on a row's path credits its column with the change in that value, so that the
+    credits add up to the row's log-odds less the mean of the training rows' log-odds.
+    """
+    lesions, view_count, column_count = views.shape
+    trees, width = forest.leaves.shape
+    credit, shares = np.zeros((trees, width, column_count)), shares + 1e-12
+    values, span = forest.leaves, 1
+    tree, leaf = np.indices((trees, width))
+    while span < width:
+        span *= 2
+        total, weight = (
+            one.reshape(trees, -1, span).sum(2) for one in (shares * forest.leaves, shares)
+        )
+        parents = np.repeat(total / weight, span, axis=1)
+        credit[tree, leaf, forest.columns[tree, (width + leaf) // span]] += values - parents
+        values = parents
+    result = np.zeros((lesions, column_count))
+    offsets = np.repeat(np.arange(lesions) * width, view_count)
+    for block, number, leaves in _walk(forest, views.reshape(-1, column_count)):
+        first, last = offsets[block][[0, -1]]
+        counts = np.bincount(offsets[block] - first + leaves, minlength=last - first + width)
+        result[first // width : last // width + 1] += counts.reshape(-1, width) @ credit[number]
+    return result / view_count
+
+
+def _walk(forest: Forest, rows: Rows) -> Iterator[tuple[slice, int, Int[np.ndarray, " row"]]]:
+    """For each block of rows and each tree, the leaf that each row ends in.
+
+    Every split is applied to a whole column at once, which is much faster than following each row.
+    """
+    width = forest.leaves.shape[1]
+    index = np.min_scalar_type(width - 1).type
+    columns, thresholds = forest.columns.tolist(), forest.thresholds.tolist()
+
+    def descend(values: np.ndarray, tree: int, node: int) -> Any:
+        if node >= width or thresholds[tree][node] == np.inf:
+            return index((node << width.bit_length() - node.bit_length()) - width)
+        left, right = descend(values, tree, 2 * node), descend(values, tree, 2 * node + 1)
+        goes_right = values[columns[tree][node]] > thresholds[tree][node]
+        return left + goes_right.view(np.uint8) * (right - left)
+
+    for start in range(0, len(rows), ROWS_AT_ONCE):
+        block = slice(start, start + ROWS_AT_ONCE)
+        values = np.ascontiguousarray(rows[block].T, np.float32)
+        for tree in range(len(columns)):
+            yield block, tree, np.broadcast_to(descend(values, tree, 1), values.shape[1])
 
 
 def _round_down(threshold: float) -> np.float32:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 
+import jax
 import jax.numpy as jnp
 from flax import linen as nn
 from jax import lax, random
@@ -25,10 +26,21 @@ def plain_trunk(
     return _pool(_mean_pool, nn.relu(_convolve(maps, *third)))
 
 
+# The spectral form's values with the plain form's derivatives, which work in either mode.
+_differentiable_trunk = jax.custom_jvp(spectral_trunk)
+_differentiable_trunk.defjvp(lambda primals, tangents: jax.jvp(plain_trunk, primals, tangents))
+
+
 class CifarNet(nn.Module):
-    """Gives the last hidden layer and the logits, which are a linear function of it."""
+    """Gives the last hidden layer and the logits, which are a linear function of it.
+
+    Args:
+        widths: The sizes of the dense layers.
+        reverse_mode_only: Whether to give up `jax.jvp`, for a faster `jax.grad` on a CPU.
+    """
 
     widths: tuple[int, ...] = (64, 10, 2)
+    reverse_mode_only: bool = False
 
     @nn.compact
     def __call__(
@@ -38,7 +50,8 @@ class CifarNet(nn.Module):
             _Convolution(inputs, outputs, name=name)()
             for name, inputs, outputs in zip(CONVOLUTIONS, CHANNELS, CHANNELS[1:], strict=False)
         ]
-        maps = lax.platform_dependent(layers, images, cpu=spectral_trunk, default=plain_trunk)
+        on_cpu = spectral_trunk if self.reverse_mode_only else _differentiable_trunk
+        maps = lax.platform_dependent(layers, images, cpu=on_cpu, default=plain_trunk)
         values = maps.reshape(len(images), -1)
         if dropout is not None:
             # nn.Dropout needs a constant rate, and a study traces it.

@@ -17,8 +17,6 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Float
 
-from pca_jax.networks.convolution import with_even_channels
-
 Layer = tuple[Float[Array, "5 5 in out"], Float[Array, " out"]]
 Maps = Float[Array, "row column image channel"]
 
@@ -26,6 +24,9 @@ KERNEL, PAD = 5, 2
 BLOCK = 32  # images whose maps fit the cache together
 UNROLL = 2  # so few blocks are laid side by side, for XLA to spread over the cores
 WINDOW = tuple(product(range(3), repeat=2))
+# With AVX-512, XLA convolves four channels five times as fast as three. Elsewhere a fourth is waste.
+_EXTENSIONS = np.show_config("dicts").get("SIMD Extensions", {}).get("found", ())
+BLANK_CHANNELS = int(any(name in _EXTENSIONS for name in ("AVX512F", "X86_V4")))
 
 matmul = partial(jnp.matmul, precision="highest")
 
@@ -140,7 +141,8 @@ def _window_values(images: Array, kernel: Array) -> list[Maps]:
     # Interleaving the images' columns and dilating the kernel to match gives the maps' layout.
     interleaved = images.transpose(1, 2, 0, 3).reshape(1, side, side * count, -1)
     maps = lax.conv_general_dilated(
-        *with_even_channels(interleaved, kernel),
+        jnp.pad(interleaved, ((0, 0), (0, 0), (0, 0), (0, BLANK_CHANNELS))),
+        jnp.pad(kernel, ((0, 0), (0, 0), (0, BLANK_CHANNELS), (0, 0))),
         window_strides=(1, 1),
         padding="SAME",
         rhs_dilation=(1, count),

@@ -1,5 +1,6 @@
 """Training the CIFAR-net: one step, and the fine-tuning loop over it."""
 
+from collections.abc import Iterable
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -12,7 +13,6 @@ from jaxtyping import Array, Float, Int
 
 from pca_jax.networks.cifar_net import CONVOLUTIONS, CifarNet
 from pca_jax.ops.pool import Pool, draw_batch
-from pca_jax.parallel import stepwise
 
 Params = dict[str, Any]
 
@@ -51,8 +51,10 @@ def train_step(
 ) -> tuple[TrainState, Float[Array, ""]]:
     """One Adam step on the cross-entropy, with the convolutions at a rate of their own."""
 
+    fast = net.clone(reverse_mode_only=True)
+
     def loss(params: Params) -> Array:
-        _, logits = net.apply({"params": params}, images, rates.dropout, rngs={"dropout": key})
+        _, logits = fast.apply({"params": params}, images, rates.dropout, rngs={"dropout": key})
         return optax.softmax_cross_entropy_with_integer_labels(jnp.asarray(logits), labels).mean()
 
     value, gradients = jax.value_and_grad(loss)(state.params)
@@ -92,15 +94,24 @@ def fine_tuning_step(
 
 
 def fine_tune(
-    pretrained: Params, rates: Rates, seed: ArrayLike, pool: Pool, *, steps: int, batch_size: int
+    pretrained: Params, rates: Rates, key: Array, pool: Pool, steps: Iterable[int], batch_size: int
 ) -> tuple[Params, list[Array]]:
     """The fine-tuned parameters and each step's loss.
 
     The loop is Python's because XLA runs a step inside `lax.scan` far more slowly on a CPU.
+
+    Args:
+        pretrained: The parameters whose convolutions training starts from.
+        rates: The learning rates and the dropout.
+        key: A JAX random key. Like `rates`, it may be batched by `jax.vmap`.
+        pool: The training views.
+        steps: The steps' numbers, such as `range(400)`. An iterator of the caller's own can show
+            progress, or stop the loop.
+        batch_size: The number of views in each step.
     """
-    start_key, key = random.split(random.key(seed))
+    start_key, key = random.split(key)
     state, losses = start_fine_tuning(pretrained, start_key, pool), []
-    for step in stepwise(range(steps), "fine-tuning"):
+    for step in steps:
         state, loss = fine_tuning_step(state, rates, key, step, pool, batch_size=batch_size)
         losses.append(loss)
     return state.params, losses

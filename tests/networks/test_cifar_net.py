@@ -78,3 +78,18 @@ def test_each_layer_moves_at_its_own_rate_and_dropout_is_off_unless_asked():
     hidden, logits = jax.jit(net.apply)({"params": params}, images)
     assert hidden.shape == (4, 10)
     np.testing.assert_allclose(logits, hidden @ params["dense3"]["kernel"], atol=1e-6)
+
+
+def test_forward_and_reverse_derivatives_agree_with_finite_differences():
+    params = initial_params(CifarNet(), jax.random.key(0), 25)
+    images, direction = np.random.default_rng(3).normal(size=(2, 2, 25, 25, 3)).astype("f")
+
+    def logit(images):
+        return CifarNet().apply({"params": params}, images)[1].sum()
+
+    slope = jax.jit(lambda x: jax.jvp(logit, (x,), (direction,))[1])(images)
+    assert np.vdot(jax.jit(jax.grad(logit))(images), direction) == pytest.approx(slope, rel=1e-3)
+    above, below = jax.jit(jax.vmap(logit))(
+        np.stack([images + k * direction for k in (1e-3, -1e-3)])
+    )
+    assert (above - below) / 2e-3 == pytest.approx(slope, rel=0.05)
