@@ -21,10 +21,10 @@ Layer = tuple[Float[Array, "5 5 in out"], Float[Array, " out"]]
 Maps = Float[Array, "row column image channel"]
 
 KERNEL, PAD = 5, 2
-BLOCK = 32  # images whose maps fit the cache together
-UNROLL = 2  # so few blocks are laid side by side, for XLA to spread over the cores
+BLOCK = 16  # images whose maps fit the cache together
+FEW = 64  # so few images run as two halves side by side, for XLA to spread over the cores
 WINDOW = tuple(product(range(3), repeat=2))
-# With AVX-512, XLA convolves four channels five times as fast as three. Elsewhere a fourth is waste.
+# With AVX-512, XLA convolves four channels much faster than three. Elsewhere three are faster.
 _EXTENSIONS = np.show_config("dicts").get("SIMD Extensions", {}).get("found", ())
 BLANK_CHANNELS = int(any(name in _EXTENSIONS for name in ("AVX512F", "X86_V4")))
 
@@ -47,9 +47,9 @@ def spectral_trunk(
             maps = _mean_pool(_activate(_convolve(maps, spectrum), bias))
         return carry, maps
 
-    blocks = jnp.pad(images, ((0, -count % BLOCK), (0, 0), (0, 0), (0, 0)))
-    blocks = blocks.reshape(-1, BLOCK, *images.shape[1:])
-    maps = lax.scan(run, None, blocks, unroll=len(blocks) <= UNROLL)[1]
+    size = BLOCK if count > FEW else FEW // 2
+    blocks = jnp.pad(images, ((0, -count % size), (0, 0), (0, 0), (0, 0)))
+    maps = lax.scan(run, None, blocks.reshape(-1, size, *images.shape[1:]), unroll=count <= FEW)[1]
     return maps.transpose(0, 3, 1, 2, 4).reshape(-1, *maps.shape[1:3], maps.shape[4])[:count]
 
 
@@ -115,7 +115,10 @@ _mix_channels.defvjp(lambda *operands: (matmul(*operands), operands), _mix_backw
 
 
 def _activate(maps: Maps, bias: Array) -> Maps:
-    return jax.nn.relu(maps + bias.reshape(1, 1, 1, -1))
+    """Add the bias and apply ReLU, in long rows, for which XLA writes vector code."""
+    rows = maps.reshape(len(maps), -1)
+    biases = _unfused(jnp.tile(bias, rows.shape[1] // len(bias)))
+    return jax.nn.relu(rows + biases[None]).reshape(maps.shape)
 
 
 def _unfused(values: Array) -> Array:

@@ -130,8 +130,11 @@ def _own_and_other(residuals: Array, labels: Array) -> tuple[Array, Array]:
 def _anneal(start: ArrayLike, end: ArrayLike, progress: Array) -> Array:
     """Geometric, or linear if an end is zero."""
     start, end = jnp.asarray(start), jnp.asarray(end)
-    geometric = start ** (1 - progress) * end**progress
-    return jnp.where((start > 0) & (end > 0), geometric, start + (end - start) * progress)
+    positive = (start > 0) & (end > 0)
+    # A zero must not reach the power, where it would make the gradient NaN.
+    first, last = jnp.where(positive, start, 1), jnp.where(positive, end, 1)
+    geometric = first ** (1 - progress) * last**progress
+    return jnp.where(positive, geometric, start + (end - start) * progress)
 
 
 def _unit(atoms: Array) -> Array:

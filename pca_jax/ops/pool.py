@@ -6,7 +6,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import lax, random
+from jax import random
 from jax.typing import ArrayLike
 from jaxtyping import Array, Float, Int
 
@@ -36,10 +36,9 @@ def add_to_pool(
     count: ArrayLike,
 ) -> Pool:
     """Append the first `count` of `examples[order]` to one class."""
-    start = pool.counts[label]
-    filled = lax.fori_loop(
-        0, count, lambda k, store: store.at[label, start + k].set(examples[order[k]]), pool.examples
-    )
+    ranks = jnp.zeros_like(order).at[order].set(jnp.arange(len(order)))
+    slots = jnp.where(ranks < count, pool.counts[label] + ranks, pool.examples.shape[1])
+    filled = pool.examples.at[label, slots].set(examples, mode="drop")
     return Pool(filled, pool.counts.at[label].add(count))
 
 

@@ -87,9 +87,9 @@ def test_forward_and_reverse_derivatives_agree_with_finite_differences():
     def logit(images):
         return CifarNet().apply({"params": params}, images)[1].sum()
 
-    slope = jax.jit(lambda x: jax.jvp(logit, (x,), (direction,))[1])(images)
+    slope = jax.jit(lambda x: jax.jvp(logit, (x,), (direction,))[1])(images).item()
     assert np.vdot(jax.jit(jax.grad(logit))(images), direction) == pytest.approx(slope, rel=1e-3)
     above, below = jax.jit(jax.vmap(logit))(
         np.stack([images + k * direction for k in (1e-3, -1e-3)])
     )
-    assert (above - below) / 2e-3 == pytest.approx(slope, rel=0.05)
+    assert float(above - below) / 2e-3 == pytest.approx(slope, rel=0.05)
