@@ -16,6 +16,7 @@ from pca_jax.settings import Settings, why_idle
 from pca_jax.settings.naming import flatten, override
 from pca_jax.storage.cache import Cache
 from pca_jax.storage.model import MANIFEST, Model, load
+from pca_jax.wording import with_interval
 
 CACHE, FOLDS = "cache", "folds"
 SHOWN_REMARKS = 5
@@ -77,14 +78,16 @@ def run_cache(invocation: Invocation) -> Cache:
 def announce(evaluation: Evaluation, page: Path) -> None:
     metrics = evaluation.metrics
     print(describe_auc(metrics["auc"], evaluation.cohort))
+    if "within_site_auc" in metrics:
+        print(f"  Within sites: {with_interval(metrics['within_site_auc'], '.3f')}.")
     for name, other in (metrics.get("recipes", {}) | metrics["baselines"]).items():
-        print(
-            f"  {name}: {other['auc']['value']:.3f}. The lead of {evaluation.settings.recipe} is "
-            "{value:+.3f} ({low:+.3f} to {high:+.3f}).".format(**other["difference"])
-        )
+        if other["auc"]["value"] is not None:
+            print(
+                f"  {name}: {other['auc']['value']:.3f}. The AUC of {evaluation.name} minus this "
+                f"is {with_interval(other['difference'], '+.3f')}."
+            )
     print(f"Report: {page}")
 
 
 def describe_auc(auc: Mapping[str, Any], cohort: Cohort) -> str:
-    text = f"AUC {auc['value']:.3f} (95% interval {auc['low']:.3f} to {auc['high']:.3f})"
-    return text + (" on synthetic data" if cohort.synthetic else "")
+    return f"AUC {with_interval(auc, '.3f')}" + (" on synthetic data" if cohort.synthetic else "")

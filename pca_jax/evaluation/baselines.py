@@ -6,16 +6,19 @@ import numpy as np
 import pandas as pd
 
 from pca_jax.data.cohort import Cohort
-from pca_jax.data.tables.covariates import ZONE, is_given
+from pca_jax.data.tables.covariates import ZONE, cell, is_given
 from pca_jax.errors import InputError
+from pca_jax.evaluation.clinical import TITLES
 from pca_jax.evaluation.splits import Fold, prediction_table
+from pca_jax.evaluation.summary import SITE
 from pca_jax.features.covariates import covariate_features
 from pca_jax.features.squares import square_statistics
 from pca_jax.heads.logistic import plain_logistic
 from pca_jax.settings import Settings
 from pca_jax.stages import Features, join
 
-CLINICAL = {"pirads": "PI-RADS", "psa_density": "PSA density"}
+CLINICAL = {name: TITLES[name] for name in ("pirads", "psa_density")}
+PIRADS = TITLES["pirads"]
 ADC_SQUARE_MM = 6.0
 STATISTICS_C, MEASUREMENT_C = 0.05, 1.0
 
@@ -52,7 +55,23 @@ def score_baselines(
         features = join([*parts, *(one for column, one in columns.items() if column == ZONE)])
         scores = [_fit_and_score(STATISTICS_C, features, cohort, fold) for fold in folds]
         tables[name] = prediction_table(cohort, folds, scores)
+        tables |= _site_alone(cohort, folds)
     return {name: one for name, one in tables.items() if one["label"].nunique() == 2}, warnings
+
+
+def _site_alone(cohort: Cohort, folds: Sequence[Fold]) -> dict[str, pd.DataFrame]:
+    """Each site's prevalence in training. The sites' order is ranked, so that ties stay ties."""
+    sites, labels = pd.Series([cell(one, SITE) for one in cohort.lesions]), cohort.labels
+    if sites.nunique() < 2:
+        return {}
+    ranks, risks = [], []
+    for fold in folds:
+        known = pd.Series(labels[fold.train], fold.train).groupby(sites).mean()
+        shares = known.reindex(sites.unique()).fillna(labels[fold.train].mean())
+        ranks.append(shares.rank()[sites[fold.test]].to_numpy())
+        risks.append(shares[sites[fold.test]].to_numpy())
+    table = prediction_table(cohort, folds, ranks)
+    return {"Site alone": table.assign(probability=prediction_table(cohort, folds, risks)["score"])}
 
 
 def _measurement(features: Features, cohort: Cohort, folds: Sequence[Fold]) -> pd.DataFrame:

@@ -4,6 +4,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr
 
+from pca_jax.evaluation.intervals import FEW_PATIENTS
+from pca_jax.evaluation.ranking import ranked_sizes
+from pca_jax.evaluation.resampling import Bootstrap
+
 LESION = ["label", "patient", "lesion"]
 
 
@@ -24,8 +28,14 @@ def standard_error(placed: pd.Series) -> float:
     return float(np.sqrt((by_class.var() / by_class.size()).sum(skipna=False)))
 
 
-def p_value(one: pd.DataFrame, other: pd.DataFrame) -> float | None:
+def p_value(one: pd.DataFrame, other: pd.DataFrame, bootstrap: Bootstrap) -> float | None:
     """Two-sided, for equal AUCs of two models on the same lesions."""
-    difference = placements(one) - placements(other)
-    error = standard_error(difference)
-    return float(2 * ndtr(-abs(difference[1].mean()) / error)) if error > 0 else None
+    if ranked_sizes(one, bootstrap).min() < FEW_PATIENTS:
+        return None
+    total = variance = 0.0
+    for rows, others in zip(bootstrap.strata(one), bootstrap.strata(other), strict=True):
+        difference = placements(one.iloc[rows]) - placements(other.iloc[others])
+        pairs = len(difference[0]) * len(difference[1])
+        total += pairs * difference[1].mean()
+        variance += (pairs * standard_error(difference)) ** 2
+    return float(2 * ndtr(-abs(total) / variance**0.5)) if variance > 0 else None

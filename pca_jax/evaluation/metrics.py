@@ -7,12 +7,10 @@ from jaxtyping import Bool, Float, Int
 from scipy.special import logit
 
 from pca_jax.evaluation.resampling import Weights
-from pca_jax.heads.logistic import coefficients
-
-FLAT_PRIOR_SD = np.array([1e3])
 
 Labels = Int[np.ndarray, " lesion"]
 Scores = Float[np.ndarray, " lesion"]
+Calls = Bool[np.ndarray, " lesion"]
 PerResample = Float[np.ndarray, " resample"]
 
 
@@ -57,23 +55,38 @@ def roc_at(
     return np.array([np.interp(rates, *curve) for curve in curves])
 
 
-def confusion_rates(
-    labels: Labels, called: Bool[np.ndarray, " lesion"], weights: Weights
-) -> dict[str, PerResample]:
-    """`spared` is the share called negative: the biopsies that the threshold would avoid."""
+def precision_at(
+    recalls: Float[np.ndarray, " point"], labels: Labels, scores: Scores, weights: Weights
+) -> Float[np.ndarray, "resample point"]:
+    """The precision at the highest threshold that reaches each recall above 0."""
+    false, true = ranked_counts(labels, scores, weights)[..., 1:]
+    curves = zip(true / (true + false), true / true[:, -1:], strict=True)
+    return np.array([precision[np.searchsorted(recall, recalls)] for precision, recall in curves])
 
-    def share(part: np.ndarray, whole: np.ndarray) -> PerResample:
-        return weights @ (part & whole) / (weights @ whole)
 
+def prevalence(labels: Labels, scores: Scores, weights: Weights) -> PerResample:
+    return weights @ labels / weights.sum(axis=1)
+
+
+def rate_terms(labels: Labels, called: Calls) -> dict[str, tuple[Calls, Calls]]:
+    """Each rate as the lesions that count, and those that it is a share of.
+
+    `spared` is the share called negative: the biopsies that the threshold would avoid.
+    """
     positive, everyone = labels == 1, np.ones_like(called)
     return {
-        "accuracy": share(called == positive, everyone),
-        "sensitivity": share(called, positive),
-        "specificity": share(~called, ~positive),
-        "ppv": share(positive, called),
-        "npv": share(~positive, ~called),
-        "spared": share(~called, everyone),
+        "accuracy": (called == positive, everyone),
+        "sensitivity": (called, positive),
+        "specificity": (~called, ~positive),
+        "ppv": (positive, called),
+        "npv": (~positive, ~called),
+        "spared": (~called, everyone),
     }
+
+
+def confusion_rates(labels: Labels, called: Calls, weights: Weights) -> dict[str, PerResample]:
+    terms = rate_terms(labels, called).items()
+    return {name: weights @ (part & whole) / (weights @ whole) for name, (part, whole) in terms}
 
 
 def net_benefit(
@@ -86,12 +99,3 @@ def net_benefit(
 
 def log_odds(scores: np.ndarray) -> np.ndarray:
     return logit(np.clip(scores, 1e-9, 1 - 1e-9))
-
-
-def calibration(labels: Labels, scores: Scores) -> dict[str, float | None]:
-    """The labels' logistic slope on the log-odds, 1 if calibrated, and the mean score and label."""
-    low, high = np.sort([[scores[labels == k].min(), scores[labels == k].max()] for k in (0, 1)], 0)
-    slope = None
-    if high[0] < low[1]:  # with no overlap of the classes, it is infinite
-        slope = coefficients(log_odds(scores)[:, None], labels, FLAT_PRIOR_SD)[0].item()
-    return {"slope": slope, "mean_score": scores.mean().item(), "prevalence": labels.mean().item()}

@@ -9,18 +9,17 @@ import pandas as pd
 
 from pca_jax.data.cohort import Cohort
 from pca_jax.data.tables.covariates import cell
-from pca_jax.evaluation.baselines import score_baselines
+from pca_jax.evaluation.baselines import PIRADS, score_baselines
+from pca_jax.evaluation.doubts import doubts, exclusion_warnings
+from pca_jax.evaluation.radiologist import against_radiologist
 from pca_jax.evaluation.resampling import Bootstrap
-from pca_jax.evaluation.splits import Fold, prediction_table, shared_patients
-from pca_jax.evaluation.summary import compare, summarise
+from pca_jax.evaluation.splits import Fold, prediction_table, split_kind
+from pca_jax.evaluation.summary import FOLD, compare, summarise
 from pca_jax.settings import Settings
 from pca_jax.stages import Recipe, thresholds_of
 from pca_jax.storage.model import Model
 
 Tables = Mapping[str, pd.DataFrame]  # by model, like `Evaluation.predictions`
-
-SUSPICIOUS_AUC = 0.92
-FEW_PATIENTS = 10
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,9 +43,19 @@ class Evaluation:
     def is_external(self) -> bool:
         return not len(self.folds[0].train)
 
+    @property
+    def name(self) -> str:
+        return self.settings.evaluation.name or self.settings.recipe
 
-def bootstrap_of(settings: Settings) -> Bootstrap:
-    return Bootstrap(settings.evaluation.resamples, settings.seed)
+    @property
+    def bootstrap(self) -> Bootstrap:
+        return bootstrap_of(self.settings, self.cohort)
+
+
+def bootstrap_of(settings: Settings, cohort: Cohort) -> Bootstrap:
+    """The user's folds may differ in prevalence, which shifts each one's scores as a whole."""
+    within = (FOLD,) if split_kind(cohort, settings) == "column" else ()
+    return Bootstrap(settings.evaluation.resamples, settings.seed, within)
 
 
 def assess(
@@ -64,7 +73,8 @@ def assess(
 ) -> Evaluation:
     """Measure each fold's scores, beside the baselines and `others`. `facts` join the metrics."""
     settings = models[0].settings
-    bootstrap, predictions = bootstrap_of(settings), prediction_table(cohort, folds, scores)
+    bootstrap = bootstrap_of(settings, cohort)
+    predictions = prediction_table(cohort, folds, scores)
     chosen = {
         (fold.repeat, fold.name): thresholds_of(model.head)
         for fold, model in zip(folds, models, strict=True)
@@ -77,6 +87,8 @@ def assess(
         kind: {name: compare(predictions, table, bootstrap) for name, table in tables.items()}
         for kind, tables in others.items()
     }
+    if PIRADS in baselines:
+        metrics["radiologist"] = against_radiologist(predictions, baselines[PIRADS], bootstrap)
     return Evaluation(
         cohort=cohort,
         settings=settings,
@@ -87,7 +99,12 @@ def assess(
         predictions=predictions,
         others=others,
         metrics=metrics | {"description": recipe.description, **facts},
-        warnings=[*_doubts(cohort, folds, metrics["auc"]["value"]), *warnings, *left_out],
+        warnings=[
+            *exclusion_warnings(cohort),
+            *doubts(cohort, folds, predictions, metrics),
+            *warnings,
+            *left_out,
+        ],
         views=views,
     )
 
@@ -99,24 +116,3 @@ def blank_warnings(cohort: Cohort, settings: Settings) -> list[str]:
         for column in settings.used_covariates
         if (blanks := sum(not cell(one, column) for one in cohort.lesions))
     ]
-
-
-def _doubts(cohort: Cohort, folds: Sequence[Fold], auc: float) -> list[str]:
-    doubts = []
-    if shared := sum(len(shared_patients(cohort, fold)) for fold in folds):
-        doubts.append(
-            f"Training and test lesions share a patient {shared} times, so this AUC is optimistic. "
-            "For a figure to publish, use --evaluation.split=patients."
-        )
-    fewest = min(len(set(cohort.patients[cohort.labels == label])) for label in (0, 1))
-    if fewest < FEW_PATIENTS:
-        doubts.append(
-            f"One class has too few patients ({fewest}) for the intervals to be trusted. Add "
-            "patients before you quote these figures."
-        )
-    elif auc > SUSPICIOUS_AUC and not cohort.synthetic:
-        doubts.append(
-            f"An AUC above {SUSPICIOUS_AUC} is rare for this task. Make sure that no covariate, "
-            "site or way of marking gives the label away, and that no patient has two names."
-        )
-    return doubts

@@ -8,13 +8,15 @@ import pandas as pd
 
 from pca_jax.data.cohort import Cohort
 from pca_jax.errors import InputError
+from pca_jax.evaluation.holdout import held_out_names
 from pca_jax.settings import Settings
+from pca_jax.wording import listed
 
 PAPER_TEST_SHARE = 98 / 330
 SCHEMES = {
-    "patients": "Stratified {folds}-fold cross-validation by patient",
-    "column": "Cross-validation over the table's own {folds} folds of patients",
-    "paper": "A split by lesion in the ratio 232 to 98, balanced by zone and class",
+    "patients": "The scores come from stratified {folds}-fold cross-validation by patient",
+    "column": "The scores come from cross-validation over the table's own {folds} folds",
+    "paper": "The lesions were split in the ratio 232 to 98, balanced by zone and class",
 }
 
 
@@ -43,12 +45,24 @@ def make_folds(cohort: Cohort, settings: Settings) -> list[Fold]:
                     "on. Spread the classes over the folds, or use --evaluation.split=patients."
                 )
             folds.append(fold)
+    if not any(len(set(cohort.labels[fold.test])) == 2 for fold in folds):
+        raise InputError(
+            f"No test fold of {cohort.source} holds both classes, so there is no AUC to measure. "
+            "Put significant and other lesions in one test fold, or use "
+            "--evaluation.split=patients."
+        )
     return folds
 
 
 def describe_scheme(cohort: Cohort, settings: Settings, folds: Sequence[Fold]) -> str:
-    repeats = settings.evaluation.repeats
-    scheme = SCHEMES[split_kind(cohort, settings)].format(folds=len(folds) // repeats)
+    repeats, kind = settings.evaluation.repeats, split_kind(cohort, settings)
+    if kind == "column" and len(folds) == 1:
+        training = sorted({one.covariates["fold"] for one in cohort.take(folds[0].train).lesions})
+        return (
+            f"One model was trained on the lesions whose fold is {listed(training)}, and tested on "
+            f"those whose fold is {folds[0].name}."
+        )
+    scheme = SCHEMES[kind].format(folds=len(folds) // repeats)
     return scheme + (f", repeated {repeats} times." if repeats > 1 else ".")
 
 
@@ -131,19 +145,25 @@ def _assignments(cohort: Cohort, settings: Settings) -> Iterator[np.ndarray]:
 
 
 def _column_folds(cohort: Cohort) -> np.ndarray:
-    fold_of: dict[str, str] = {}
-    for one in cohort.lesions:
-        if not (name := one.covariates.get("fold")):
+    cells = [one.covariates.get("fold", "") for one in cohort.lesions]
+    spellings = {name.casefold(): name for name in reversed(cells)}
+    folds = {name: spellings[name.casefold()] for name in cells}
+    if (held_out := held_out_names([*filter(None, spellings.values())])) is not None:
+        tested = " and ".join(sorted(held_out))
+        folds = {name: tested if fold in held_out else "" for name, fold in folds.items()}
+    first: dict[str, str] = {}
+    for one, name in zip(cohort.lesions, cells, strict=True):
+        if not name:
             raise InputError(
                 f"Lesion {one.lesion} of {one.patient} in {cohort.source} has no fold. Fill in the "
                 "fold column, or use --evaluation.split=patients."
             )
-        if fold_of.setdefault(one.patient, name) != name:
+        if folds[first.setdefault(one.patient, name)] != folds[name]:
             raise InputError(
-                f"Patient {one.patient} in {cohort.source} is in folds {fold_of[one.patient]} and "
+                f"Patient {one.patient} in {cohort.source} is in folds {first[one.patient]} and "
                 f"{name}, which would leak. Give all of a patient's lesions one fold."
             )
-    return np.array([fold_of[patient] for patient in cohort.patients])
+    return np.array([folds[name] for name in cells])
 
 
 def _paper_split(cohort: Cohort, generator: np.random.Generator) -> np.ndarray:

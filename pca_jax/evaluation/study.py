@@ -12,11 +12,12 @@ import pandas as pd
 from pca_jax.data.cohort import Cohort
 from pca_jax.errors import InputError
 from pca_jax.evaluation.folds import Job, extractor_summaries, first_failure, run_jobs
-from pca_jax.evaluation.metrics import auc
-from pca_jax.evaluation.resampling import Estimate
+from pca_jax.evaluation.intervals import Estimate
+from pca_jax.evaluation.metrics import weighted_auc
+from pca_jax.evaluation.ranking import auc_of, value_of
+from pca_jax.evaluation.resampling import Bootstrap
 from pca_jax.evaluation.result import bootstrap_of
 from pca_jax.evaluation.splits import Fold, describe_scheme, make_folds, prediction_table
-from pca_jax.evaluation.summary import pooled_auc
 from pca_jax.evaluation.workspace import Diverged, Workspace, resolve
 from pca_jax.settings import Settings
 from pca_jax.settings.naming import as_text, flatten
@@ -65,14 +66,14 @@ def sweep(
         for number, outcomes in enumerate(by_trial)
         if not failures[number]
     }
-    bootstrap = bootstrap_of(settings)
+    bootstrap = bootstrap_of(settings, cohort)
     aucs = {
-        number: pooled_auc(prediction_table(cohort, folds, own[: len(folds)]), bootstrap)
+        number: auc_of(prediction_table(cohort, folds, own[: len(folds)]), bootstrap)
         for number, own in scores.items()
     }
     best = max(aucs, key=lambda number: aucs[number]["value"])
     inner = {number: own[len(folds) :] for number, own in scores.items()}
-    chosen = [_choose(cohort, folds, outer, pairs, inner) for outer in range(len(folds))]
+    chosen = [_choose(cohort, folds, outer, pairs, inner, bootstrap) for outer in range(len(folds))]
     predictions = prediction_table(cohort, folds, [scores[n][k] for k, n in enumerate(chosen)])
     table = _settings_table(trials)
     results = pd.DataFrame(
@@ -88,7 +89,7 @@ def sweep(
         best=trials[best],
         predictions=predictions,
         metrics={
-            "auc": pooled_auc(predictions, bootstrap),
+            "auc": auc_of(predictions, bootstrap),
             "optimistic_auc": aucs[best],
             "best_trial": best + 1,
             "trial_chosen_by_fold": [number + 1 for number in chosen],
@@ -121,15 +122,16 @@ def _choose(
     outer: int,
     pairs: dict[tuple[int, int], Fold],
     scores: dict[int, list[np.ndarray]],
+    bootstrap: Bootstrap,
 ) -> int:
     """The best trial by fits that were neither trained nor scored on the outer fold."""
-    places = [place for place, pair in enumerate(pairs) if outer in pair]
-    tested = np.concatenate([fold.test for pair, fold in pairs.items() if outer in pair])
-    inner = ~np.isin(tested, folds[outer].test)
+    others = {place: sum(pair) - outer for place, pair in enumerate(pairs) if outer in pair}
+    tested = [pair.test for pair in pairs.values()]
 
     def inner_auc(number: int) -> float:
-        pooled = np.concatenate([scores[number][place] for place in places])
-        return auc(cohort.labels[tested[inner]], pooled[inner])
+        own = [scores[number][at][np.isin(tested[at], folds[k].test)] for at, k in others.items()]
+        table = prediction_table(cohort, [folds[k] for k in others.values()], own)
+        return float(value_of(weighted_auc, table, bootstrap))
 
     return max(scores, key=inner_auc)
 

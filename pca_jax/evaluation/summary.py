@@ -1,6 +1,5 @@
 """What `metrics.json` holds, from tables of patient, lesion, label, repeat, fold and score."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,113 +8,96 @@ import pandas as pd
 from pca_jax.data.cohort import Cohort
 from pca_jax.data.tables.covariates import ZONE, cell
 from pca_jax.evaluation import delong, metrics
-from pca_jax.evaluation.resampling import Bootstrap, Estimate, Weights, estimate
+from pca_jax.evaluation.calibration import calibration_of
+from pca_jax.evaluation.decisions import by_patient, lesion_count, operating_point
+from pca_jax.evaluation.intervals import Estimate, class_sizes, from_spread
+from pca_jax.evaluation.ranking import auc_of, average_precision_of, paired_aucs
+from pca_jax.evaluation.resampling import Bootstrap, Resampled, Weights
 from pca_jax.stages import BOUNDARY
 
 ROW = ["patient", "lesion", "repeat"]
-SUBGROUPS = (ZONE, "site")
-RATES = ("sensitivity", "specificity", "ppv", "npv", "spared")
-
-
-def resampled(
-    measure: Callable[..., np.ndarray], table: pd.DataFrame, bootstrap: Bootstrap
-) -> np.ndarray:
-    def statistic(rows: pd.DataFrame, weights: Weights) -> np.ndarray:
-        return measure(rows["label"].to_numpy(), rows["score"].to_numpy(), weights)
-
-    return bootstrap.run(table, statistic)
-
-
-def pooled_auc(table: pd.DataFrame, bootstrap: Bootstrap) -> Estimate:
-    """Each repeat's out-of-fold scores pooled, then averaged over repeats."""
-    return estimate(resampled(metrics.weighted_auc, table, bootstrap))
-
-
-def by_patient(table: pd.DataFrame) -> pd.DataFrame:
-    """A patient has the highest label and score of their lesions."""
-    return table.groupby(["patient", "repeat"], as_index=False)[["label", "score"]].max()
+SITE, FOLD = "site", "fold"
 
 
 def summarise(
     table: pd.DataFrame, thresholds: pd.DataFrame, cohort: Cohort, bootstrap: Bootstrap
 ) -> dict[str, Any]:
-    """`thresholds` has a column an operating point, with the value that each row's model chose."""
-    patients = by_patient(table)
-    return {
-        **_group(table, bootstrap),
-        "brier": estimate(resampled(metrics.brier, table, bootstrap)),
-        "average_precision": estimate(resampled(metrics.average_precision, table, bootstrap)),
-        "calibration": metrics.calibration(table["label"].to_numpy(), table["score"].to_numpy()),
+    """`thresholds` has a column for each operating point, with each row's threshold or NaN."""
+    columns = {name: column_of(table, cohort, name) for name in (ZONE, SITE)}
+    is_within_folds = FOLD in bootstrap.within and table[FOLD].nunique() > 1
+    if is_within_folds and not table[FOLD].eq(columns[SITE]).all():
+        columns[FOLD] = table[FOLD]
+    subgroups = {
+        column: {k: group_summary(rows, bootstrap) for k, rows in table.groupby(cells) if k}
+        for column, cells in columns.items()
+        if cells.ne("").any()
+    }
+    found = {
+        **group_summary(table, bootstrap),
+        "ranked_within_folds": is_within_folds,
+        "brier": brier_of(table, bootstrap),
+        "average_precision": average_precision_of(table, bootstrap),
+        "calibration": calibration_of(table),
         "fold_mean": _fold_means(table),
-        "patient_level": _group(patients.assign(lesion=""), bootstrap),
-        "subgroups": {
-            column: groups
-            for column in SUBGROUPS
-            if (groups := _subgroups(table, column, cohort, bootstrap))
-        },
+        "patient_level": group_summary(by_patient(table), bootstrap),
+        "subgroups": subgroups,
         "operating_points": {
-            name: _operating_point(table, thresholds[name], bootstrap) for name in thresholds
+            name: operating_point(table, thresholds[name], bootstrap)
+            for name in thresholds.dropna(axis=1, how="all")
         },
         "synthetic": cohort.synthetic,
     }
+    if columns[SITE].nunique() > 1:
+        by_site = bootstrap._replace(within=(*bootstrap.within, SITE))
+        found["within_site_auc"] = auc_of(table.assign(site=columns[SITE]), by_site)
+    return found
 
 
 def compare(table: pd.DataFrame, other: pd.DataFrame, bootstrap: Bootstrap) -> dict[str, Any]:
-    """Another model's figures, and `table`'s AUC less its own, on the lesions that it scored.
+    """Another model's figures, and `table`'s less its own, on the lesions that both scored.
 
     If its scores are raw measurements, a column `probability` gives their fitted risks, or NaN.
     """
-    shared = table.merge(other[ROW])
-    ours, theirs = (resampled(metrics.weighted_auc, one, bootstrap) for one in (shared, other))
+    table, other = table.merge(other[ROW]), other.merge(table[ROW])
+    auc, difference = paired_aucs(table, other, bootstrap)
     risks = other.assign(score=other.get("probability", other["score"]))
+    ours, theirs = (_briers(one, bootstrap) for one in (table, risks))
+    patients = class_sizes(other).min()
     return {
-        "auc": estimate(theirs),
-        "count": _count(other),
-        "brier": estimate(resampled(metrics.brier, risks, bootstrap)),
+        "auc": auc,
+        "count": lesion_count(other),
+        "brier": from_spread(theirs, patients, least=0),
         "fold_mean": {} if "probability" in other else _fold_means(other),
-        "difference": estimate(ours - theirs),
-        "delong_p": delong.p_value(shared, other),
+        "difference": difference,
+        "brier_difference": from_spread(ours - theirs, patients),
+        "delong_p": delong.p_value(table, other, bootstrap),
     }
 
 
-def _count(table: pd.DataFrame) -> int:
-    return len(table.drop_duplicates(["patient", "lesion"]))
+def brier_of(table: pd.DataFrame, bootstrap: Bootstrap) -> Estimate:
+    return from_spread(_briers(table, bootstrap), class_sizes(table).min(), least=0)
 
 
-def _group(table: pd.DataFrame, bootstrap: Bootstrap) -> dict[str, Any]:
+def group_summary(table: pd.DataFrame, bootstrap: Bootstrap) -> dict[str, Any]:
     return {
-        "auc": pooled_auc(table, bootstrap),
-        "count": _count(table),
-        "significant": _count(table[table["label"] == 1]),
+        "auc": auc_of(table, bootstrap),
+        "count": lesion_count(table),
+        "significant": lesion_count(table[table["label"] == 1]),
     }
 
 
-def _subgroups(
-    table: pd.DataFrame, column: str, cohort: Cohort, bootstrap: Bootstrap
-) -> dict[str, Any]:
-    names = {(one.patient, one.lesion): cell(one, column) or None for one in cohort.lesions}
-    groups = pd.Series(map(names.get, zip(table["patient"], table["lesion"], strict=True)))
-    return {name: _group(rows, bootstrap) for name, rows in table.groupby(groups.to_numpy())}
+def column_of(table: pd.DataFrame, cohort: Cohort, column: str) -> pd.Series:
+    """What the lesion table says of each row's lesion; blank if nothing."""
+    cells = {(one.patient, one.lesion): cell(one, column) for one in cohort.lesions}
+    lesions = zip(table["patient"], table["lesion"], strict=True)
+    return pd.Series([cells[lesion] for lesion in lesions], table.index)
 
 
-def _operating_point(
-    table: pd.DataFrame, thresholds: pd.Series, bootstrap: Bootstrap
-) -> dict[str, Any]:
-    def rates(labels: np.ndarray, called: np.ndarray, weights: Weights) -> np.ndarray:
-        found = metrics.confusion_rates(labels, called, weights)
-        return np.column_stack([found[name] for name in RATES])
+def _briers(table: pd.DataFrame, bootstrap: Bootstrap) -> Resampled:
+    def brier(rows: pd.DataFrame, weights: Weights) -> np.ndarray:
+        return metrics.brier(rows["label"].to_numpy(), rows["score"].to_numpy(), weights)
 
-    def estimates(calls: pd.DataFrame) -> dict[str, Estimate]:
-        # Counts are pooled over repeats, as one of them may call nothing positive.
-        values = resampled(rates, calls.assign(repeat=1), bootstrap)
-        return dict(zip(RATES, map(estimate, values.T), strict=True))
-
-    calls = table.assign(score=table["score"] >= thresholds)
-    return {
-        "threshold": {"least": thresholds.min().item(), "greatest": thresholds.max().item()},
-        "lesion": estimates(calls),
-        "patient": estimates(by_patient(calls)),
-    }
+    return bootstrap.run(table, brier)
 
 
 def _fold_means(table: pd.DataFrame) -> dict[str, float]:
@@ -126,5 +108,5 @@ def _fold_means(table: pd.DataFrame) -> dict[str, float]:
         shown = {name: rates[name].item() for name in ("accuracy", "sensitivity", "specificity")}
         return {"auc": metrics.auc(labels, scores)} | shown
 
-    folds = pd.DataFrame(of_fold(rows) for _, rows in table.groupby(["repeat", "fold"]))
+    folds = pd.DataFrame(of_fold(rows) for _, rows in table.groupby(["repeat", FOLD]))
     return folds.mean().dropna().to_dict()

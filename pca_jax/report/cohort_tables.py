@@ -19,8 +19,8 @@ def cohort_tables(
     cohort: Cohort, folds: Sequence[Fold], metrics: Mapping[str, Any]
 ) -> dict[str, Table]:
     flow = [
-        {"Group": "Included", **_counts(cohort.lesions)},
-        {"Group": "Excluded for their images", **_counts(cohort.excluded)},
+        {"Group": "Included", **counts(cohort.lesions)},
+        {"Group": "Excluded", **counts(cohort.excluded)},
         *({"Group": text, "Lesions": metrics[k]} for k, text in LEFT_OUT.items() if metrics.get(k)),
     ]
     excluded = [
@@ -33,14 +33,14 @@ def cohort_tables(
         tested = cohort.take(fold.test).lesions
         in_zone = Counter(cell(one, ZONE) for one in tested)
         by_fold.append(
-            {"Repeat": fold.repeat, "Fold": fold.name, **_counts(tested)}
+            {"Repeat": fold.repeat, "Fold": fold.name, **counts(tested)}
             | {f"In {zone}": in_zone[zone] for zone in zones}
             | {"Patients also in training": len(shared_patients(cohort, fold))}
         )
     return {"cohort": Table(flow), "excluded": Table(excluded), "folds": Table(by_fold)}
 
 
-def _counts(lesions: Sequence[Lesion | Exclusion]) -> dict[str, int]:
+def counts(lesions: Sequence[Lesion | Exclusion]) -> dict[str, int]:
     return {
         "Lesions": len(lesions),
         "Significant": sum(one.label == 1 for one in lesions),

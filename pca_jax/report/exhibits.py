@@ -16,8 +16,10 @@ from pca_jax.report.page import data_uri
 CLASSES = ("not significant", "significant")
 BLUE, ORANGE, GREY = "#1a5fb4", "#c64600", "#98a2b0"
 CLASS_COLOURS = (BLUE, ORANGE)
+OURS: dict[str, Any] = {"color": "black", "linewidth": 2, "zorder": 3}  # the model's own line
 PANEL_INCHES = 3.1
 PNG_DPI = 200
+MOST_ROWS = 200  # on the page; the file has them all
 
 
 class Table(NamedTuple):
@@ -25,6 +27,7 @@ class Table(NamedTuple):
 
     rows: Sequence[Mapping[str, Any]]
     formats: Mapping[str, str] = {}  # of a column's floats, if not two decimals
+    across: int = 0  # if set, the page shows so many columns at a time beside the first
 
 
 def new_figure(width_inches: float, height_inches: float) -> Figure:
@@ -39,6 +42,13 @@ def panels(count: int, height_inches: float) -> tuple[Figure, list[Axes]]:
     return figure, [figure.add_subplot(rows, columns, place + 1) for place in range(count)]
 
 
+def unit_square(xlabel: str, ylabel: str) -> tuple[Figure, Axes]:
+    figure = new_figure(4.4, 4.4)
+    axes = figure.subplots()
+    axes.set(xlabel=xlabel, ylabel=ylabel, xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
+    return figure, axes
+
+
 def plain(text: str) -> str:
     """Users' text, kept from Matplotlib's formula parser."""
     return text.replace("$", r"\$")
@@ -46,8 +56,9 @@ def plain(text: str) -> str:
 
 def write_figure(folder: Path, name: str, figure: Figure) -> str:
     """Write `figures/NAME` as PNG and SVG, and return the SVG as an image's address."""
-    figure.get_layout_engine().execute(figure)  # type: ignore[union-attr]
-    figure.set_layout_engine(None)  # or each format would draw it twice
+    if layout := figure.get_layout_engine():
+        layout.execute(figure)
+        figure.set_layout_engine(None)  # or each format would draw it twice
     for kind in ("png", "svg"):
         figure.savefig(picture := io.BytesIO(), format=kind, dpi=PNG_DPI)
         with atomically(folder / "figures" / f"{name}.{kind}") as draft:
@@ -58,13 +69,21 @@ def write_figure(folder: Path, name: str, figure: Figure) -> str:
 def write_table(folder: Path, name: str, table: Table) -> dict[str, Any]:
     """Write `tables/NAME.csv` unrounded, and return the cells as the page shows them."""
     write_csv(folder / "tables" / f"{name}.csv", pd.DataFrame(map(_flat, table.rows)))
-    columns = list(dict.fromkeys(column for row in table.rows for column in row))
+    filled = [{k: cell for k, cell in row.items() if cell is not None} for row in table.rows]
+    names = dict.fromkeys(column for row in table.rows for column in row)
+    first, *others = (name for name in names if any(name in row for row in filled))
+    step = table.across or max(len(others), 1)
+    parts = [[first, *others[start : start + step]] for start in range(0, len(others) or 1, step)]
+    return {"parts": [_cells(table, one) for one in parts], "unshown": len(table.rows[MOST_ROWS:])}
+
+
+def _cells(table: Table, columns: Sequence[str]) -> dict[str, Any]:
     return {
         "columns": columns,
         "is_text": [any(isinstance(row.get(one), str) for row in table.rows) for one in columns],
         "rows": [
             [_shown(row.get(one), table.formats.get(one, ".2f")) for one in columns]
-            for row in table.rows
+            for row in table.rows[:MOST_ROWS]
         ],
     }
 
@@ -82,5 +101,6 @@ def _shown(cell: Any, form: str) -> tuple[str, str]:
     value = cell["value"] if isinstance(cell, Mapping) else cell
     if pd.isna(value):
         return "", ""
-    interval = f"{cell['low']:{form}} to {cell['high']:{form}}" if value is not cell else ""
+    has_interval = value is not cell and not pd.isna(cell["low"])
+    interval = f"{cell['low']:{form}} to {cell['high']:{form}}" if has_interval else ""
     return format(value, form if isinstance(value, float) else ""), interval

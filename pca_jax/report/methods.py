@@ -1,125 +1,120 @@
-"""What ran, in prose: a methods paragraph, and the same sentences by item of CLAIM 2024."""
-
-from typing import NamedTuple
+"""What ran, in sentences that are true of any recipe."""
 
 from pca_jax.data.intensity import LEVEL_RADIUS_MM
+from pca_jax.evaluation.intervals import FEW_PATIENTS, FEWEST_FOR_AUC
 from pca_jax.evaluation.result import Evaluation
 from pca_jax.evaluation.splits import shared_patients
-from pca_jax.modalities import PHYSICAL, title_of
-from pca_jax.report.exhibits import Table
+from pca_jax.modalities import modality_of
 from pca_jax.storage.model import package_versions
-from pca_jax.wording import listed
-
-
-class Statement(NamedTuple):
-    item: int  # of the Checklist for Artificial Intelligence in Medical Imaging, 2024 update
-    topic: str
-    text: str
-
-
-ANSWERED_ELSEWHERE = (
-    Statement(31, "Explanations", "Maps of the score over shifted centres, under Worst misses."),
-    Statement(36, "Cases in each partition", "Classes and zones by fold, under Cohort."),
-    Statement(37, "Performance and uncertainty", "The tables under Discrimination."),
-    Statement(38, "Diagnostic accuracy", "The table under Decisions."),
-    Statement(39, "Failures", "The pictures under Worst misses."),
-)
+from pca_jax.wording import counted, listed
 
 
 def methods_paragraph(evaluation: Evaluation) -> str:
-    return " ".join(one.text for one in _statements(evaluation))
+    return " ".join(filter(None, statements(evaluation).values()))
 
 
-def claim_table(evaluation: Evaluation) -> Table:
-    external = "A saved model was scored on other scans. State where they come from."
-    testing = (
-        Statement(33, "External testing", external)
-        if evaluation.is_external
-        else Statement(32, "Internal testing", "All figures are internal; none is external.")
-    )
-    statements = sorted([*_statements(evaluation), testing, *ANSWERED_ELSEWHERE])
-    return Table(
-        [{"Item": item, "Topic": topic, "Answer": text} for item, topic, text in statements]
-    )
-
-
-def _statements(evaluation: Evaluation) -> list[Statement]:
-    cohort, settings, recipe = evaluation.cohort, evaluation.settings, evaluation.recipe
-    reuse = " The extractors come from an earlier run that saw no test patient."
+def statements(evaluation: Evaluation) -> dict[str, str]:
+    """By topic. One is blank where it does not apply, or the recipe does not say."""
+    cohort, recipe = evaluation.cohort, evaluation.recipe
+    reuse = " The feature extractors come from an earlier run that saw no test patient."
+    is_reused = evaluation.metrics.get("reused_extractors")
     versions = listed(f"{name} {number}" for name, number in package_versions().items())
-    return [
-        Statement(
-            35,
-            "Numbers included and excluded",
-            f"The {'synthetic ' if cohort.synthetic else ''}cohort has {len(cohort)} lesions "
-            f"({cohort.labels.sum()} clinically significant) of {len(set(cohort.patients))} "
-            "patients.",
+    return {
+        "numbers": (
+            f"The {'synthetic ' if cohort.synthetic else ''}cohort has {len(cohort):,} lesions "
+            f"({cohort.labels.sum():,} clinically significant) of {len(set(cohort.patients)):,} "
+            "patients."
         ),
-        Statement(12, "Missing data", _missing(evaluation)),
-        Statement(9, "Preprocessing", _preprocessing(settings.modalities)),
-        Statement(22, "Model", recipe.description),
-        Statement(24, "Initialisation", recipe.initialisation),
-        Statement(
-            25,
-            "Training",
-            recipe.training + (reuse if evaluation.metrics.get("reused_extractors") else ""),
-        ),
-        Statement(19, "Partitions", f"Design: {evaluation.scheme}"),
-        Statement(20, "Level of separation", _separation(evaluation)),
-        Statement(28, "Metrics", _metrics(evaluation)),
-        Statement(29, "Uncertainty", _uncertainty(evaluation)),
-        Statement(23, "Software", f"The analysis ran on {versions}, with seed {settings.seed}."),
-    ]
+        "missing": _missing(evaluation),
+        "preprocessing": _preprocessing(evaluation),
+        "model": recipe.description,
+        "initialisation": recipe.initialisation,
+        "training": (recipe.training + (reuse if is_reused else "")).strip(),
+        "partitions": evaluation.scheme,
+        "separation": _separation(evaluation),
+        "metrics": _metrics(evaluation),
+        "sites": _sites(evaluation),
+        "output": _output(evaluation),
+        "uncertainty": _uncertainty(evaluation),
+        "software": f"The analysis ran on {versions}, with seed {evaluation.settings.seed}.",
+    }
 
 
 def _missing(evaluation: Evaluation) -> str:
-    text = (
-        "Lesions that lack an image, lie outside one or have no signal in one are excluded "
-        f"({len(evaluation.cohort.excluded)} here)."
-    )
-    if covariates := evaluation.settings.used_covariates:
-        text += f" A blank in {listed(covariates)} takes the training lesions' mean."
+    cohort, modalities = evaluation.cohort, set(evaluation.settings.modalities)
+    text = f"{counted(len(cohort.excluded), 'further lesion')} had to be excluded."
+    text = text if cohort.excluded else "No lesion was excluded."
+    if lacking := sum(bool(modalities & one.missing.keys()) for one in cohort.lesions):
+        text += f" An image was missing or unusable for {counted(lacking, 'included lesion')}."
     return text
 
 
-def _preprocessing(modalities: tuple[str, ...]) -> str:
-    text = "Each image is cropped around the lesion's centre in world coordinates."
-    if relative := [title_of(one) for one in modalities if one not in PHYSICAL]:
+def _preprocessing(evaluation: Evaluation) -> str:
+    modalities = [*map(modality_of, evaluation.settings.modalities)]
+    if not modalities:
+        return "No images were read."
+    relative = [one for one in modalities if not one.quantity]
+    text = "Each image is cropped around the lesion's centre in the scanner's coordinates."
+    if relative:
         text += (
-            f" Values of {listed(relative)} are divided by their median within "
-            f"{LEVEL_RADIUS_MM:g} mm."
+            f" Values of {listed(one.title for one in relative)} are divided by their median "
+            f"within {LEVEL_RADIUS_MM:g} mm."
         )
-    if absolute := [title_of(one) for one in modalities if one in PHYSICAL]:
-        text += f" Values of {listed(absolute)} are not rescaled between patients."
+    if absolute := [one.title for one in modalities if one not in relative]:
+        text += f" Values of {listed(absolute)} reach the model without rescaling between patients."
     return text
 
 
 def _separation(evaluation: Evaluation) -> str:
     if evaluation.is_external:
-        return "Patients with a scan identical to a training scan are left out."
+        return "Patients who were recognised as training patients are left out."
     if any(len(shared_patients(evaluation.cohort, fold)) for fold in evaluation.folds):
         return "Lesions are kept apart, but some patients are in both training and test sets."
     return (
-        "No patient is in both a training set and its test set, and all scaling and fitting use "
-        "the training set alone."
+        "No patient is in both a training set and its test set, and each model is fitted on its "
+        "training set alone."
     )
 
 
 def _metrics(evaluation: Evaluation) -> str:
-    repeats = " and averaged over repeats" if evaluation.folds[-1].repeat > 1 else ""
-    pooling = "" if len(evaluation.folds) == 1 else f", pooled over folds{repeats}"
-    fixed = "boundary" in evaluation.metrics["operating_points"]
-    thresholds = "a fixed score of 0.5" if fixed else "thresholds chosen on training patients"
-    return (
-        f"The main measure is the lesion-level area under the ROC curve (AUC){pooling}. A "
-        "patient's score is that of their highest lesion. Sensitivity, specificity and predictive "
-        f"values are taken at {thresholds}."
+    text = "The main measure is the area under the ROC curve (AUC) of the lesions."
+    if evaluation.metrics["ranked_within_folds"]:
+        text += (
+            " It compares lesions only within a fold, and each fold counts by its pairs of a "
+            "significant lesion and another. The Brier score and counts are pooled over folds."
+        )
+    elif evaluation.folds[-1].name != evaluation.folds[0].name:
+        text += " The held-out scores of all folds are pooled."
+    if evaluation.folds[-1].repeat > 1:
+        text += " The AUC is averaged over repeats."
+    return text + (
+        " A patient's score is that of their highest lesion. Calibration is measured by its "
+        "intercept and slope and the Brier score, and clinical use by net benefit."
     )
+
+
+def _sites(evaluation: Evaluation) -> str:
+    if "within_site_auc" not in evaluation.metrics:
+        return ""
+    return "The AUC is also given for each site, and over pairs of lesions from the same site."
+
+
+def _output(evaluation: Evaluation) -> str:
+    kind = "a probability" if evaluation.recipe.calibrated else "a score that only ranks lesions"
+    points = evaluation.metrics["operating_points"]
+    if not points:
+        return f"The model gives {kind}, and has no threshold."
+    fixed = "at the model's own boundary"
+    where = fixed if "boundary" in points else "at thresholds that were set in training"
+    return f"The model gives {kind}. Sensitivity, specificity and predictive values are {where}."
 
 
 def _uncertainty(evaluation: Evaluation) -> str:
     return (
-        f"95% intervals are percentiles of {evaluation.settings.evaluation.resamples:,} bootstrap "
-        "resamples of patients, paired between models, with the fitted models held fixed. DeLong's "
-        "test is given beside them, without correction for clustering or multiple comparisons."
+        f"95% intervals rest on {evaluation.settings.evaluation.resamples:,} bootstrap resamples "
+        "of patients, paired between models, with the fitted models held fixed. AUCs and rates "
+        "have Clopper-Pearson intervals at the effective sample size, and differences have "
+        f"Student's intervals. An AUC's interval needs {FEWEST_FOR_AUC} patients of each class, "
+        f"and a difference's needs {FEW_PATIENTS}. DeLong's test is not corrected for clustering "
+        "or for multiple comparisons."
     )

@@ -7,6 +7,7 @@ from typing import Any
 import jinja2
 
 from pca_jax.files import write_text
+from pca_jax.wording import counted, listed, with_interval
 
 
 def write_page(path: Path, template_name: str, **context: Any) -> None:
@@ -18,6 +19,7 @@ def write_page(path: Path, template_name: str, **context: Any) -> None:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.filters.update(counted=counted, listed=listed, with_interval=with_interval)
     write_text(path, environment.get_template(template_name).render(**context))
 
 

@@ -1,10 +1,12 @@
 """An evaluation's metrics as tables."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from pca_jax.evaluation.result import Evaluation
 from pca_jax.report.exhibits import Table
+
+Named = Sequence[tuple[str, Mapping[str, Any]]]  # models, each with its figures
 
 CELL = " / "  # a comparison named `row / column` is a cell of a grid
 RATE_TITLES = {
@@ -18,26 +20,28 @@ RATE_TITLES = {
 
 def score_tables(evaluation: Evaluation) -> dict[str, Table]:
     """By name; some may have no rows."""
-    found, name = evaluation.metrics, evaluation.settings.recipe
-    ours = {name: found}
-    parts = {key: one for key, one in found.get("comparisons", {}).items() if CELL not in key}
+    found, name = evaluation.metrics, evaluation.name
+    ours = [(name, found)]
+    parts = [(key, one) for key, one in found.get("comparisons", {}).items() if CELL not in key]
     return {
-        "models": _models(ours | found.get("recipes", {}) | found["baselines"]),
+        "models": _models([*ours, *found.get("recipes", {}).items(), *found["baselines"].items()]),
         "groups": _groups(evaluation),
         "operating_points": _operating_points(found),
-        "parts": _models(ours | parts if parts else {}),
-        "fold_means": _fold_means({} if evaluation.recipe.calibrated else ours | parts),
+        "parts": _models(ours + parts if parts else []),
+        "fold_means": _fold_means(ours + parts if "boundary" in found["operating_points"] else []),
         "features_by_modality": _grid(found.get("comparisons", {})),
     }
 
 
 def point_title(name: str) -> str:
     target = name.removeprefix("sensitivity_")
-    return "Score of 0.5" if target == name else f"For {target}% sensitivity"
+    if target == name:
+        return name.replace("_", " ").capitalize()
+    return f"For {target}% sensitivity"
 
 
-def _models(models: Mapping[str, Any]) -> Table:
-    counts = {one["count"] for one in models.values()}
+def _models(models: Named) -> Table:
+    counts = {one["count"] for _, one in models}
     rows = [
         {
             "Model": name,
@@ -47,7 +51,7 @@ def _models(models: Mapping[str, Any]) -> Table:
             "Lead in AUC": one.get("difference"),
             "DeLong p": one.get("delong_p"),
         }
-        for name, one in models.items()
+        for name, one in models
     ]
     return Table(rows, {"Brier score": ".3f", "Lead in AUC": "+.3f", "DeLong p": ".2g"})
 
@@ -55,6 +59,10 @@ def _models(models: Mapping[str, Any]) -> Table:
 def _groups(evaluation: Evaluation) -> Table:
     found = evaluation.metrics
     groups = {"All lesions": found, "Patients, by their highest score": found["patient_level"]}
+    if "within_site_auc" in found:
+        groups["All lesions, compared within their site"] = found | {
+            "auc": found["within_site_auc"]
+        }
     for column, named in found["subgroups"].items():
         groups |= {f"Lesions of {column} {name}": one for name, one in named.items()}
     return Table(
@@ -76,6 +84,7 @@ def _operating_points(found: Mapping[str, Any]) -> Table:
                 "Threshold": point_title(name),
                 "At a score of": span(**point["threshold"]),
                 **{title: point[level][rate] for rate, title in RATE_TITLES.items()},
+                "Lesions with no call": point["without_call"] or None,
             }
             for level in ("lesion", "patient")
             for name, point in found["operating_points"].items()
@@ -83,12 +92,12 @@ def _operating_points(found: Mapping[str, Any]) -> Table:
     )
 
 
-def _fold_means(models: Mapping[str, Any]) -> Table:
+def _fold_means(models: Named) -> Table:
     return Table(
         [
             {"Model": name}
             | {"AUC" if k == "auc" else k.capitalize(): v for k, v in one["fold_mean"].items()}
-            for name, one in models.items()
+            for name, one in models
         ]
     )
 

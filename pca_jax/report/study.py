@@ -6,23 +6,34 @@ from pathlib import Path
 import pandas as pd
 from matplotlib.figure import Figure
 
+from pca_jax.evaluation.doubts import doubts, exclusion_warnings
 from pca_jax.evaluation.study import Study
-from pca_jax.report.exhibits import BLUE, Table, panels
+from pca_jax.report.exhibits import BLUE, Table, panels, plain
 from pca_jax.report.results import write_results
 
 
 def write_study_report(study: Study, folder: str | Path) -> Path:
-    """Write `REPORT_FILES` and return the page's path."""
+    """Write a study's metrics, figures, tables and page, and return the page's path.
+
+    Args:
+        study: From `sweep`.
+        folder: Where `metrics.json`, `figures/`, `tables/` and `report.html` go.
+    """
     figures = {"settings": _settings_figure(study.trials, study.varied)} if study.varied else {}
     tables = {"selection": _selection(study), "trials": _trials(study)}
-    return write_results(Path(folder), "study.html", study, tables, figures)
+    doubted = doubts(study.cohort, study.folds, study.predictions, study.metrics)
+    warnings = [*exclusion_warnings(study.cohort), *doubted]
+    return write_results(Path(folder), "study.html", study, tables, figures, warnings=warnings)
 
 
 def _selection(study: Study) -> Table:
     found = study.metrics
     chosen = ", ".join(map(str, found["trial_chosen_by_fold"]))
     nested = f"Each fold is scored by the trial that did best without it: trials {chosen}."
-    optimistic = f"Trial {found['best_trial']}, in best.flags, on the folds that chose it."
+    optimistic = (
+        f"The best trial, number {found['best_trial']}, is scored on the folds that chose it. Its "
+        "settings are in best.flags."
+    )
     rows = [
         {"Figure": "Nested", "AUC": found["auc"], "How": f"{nested} Report this one."},
         {"Figure": "Optimistic", "AUC": found["optimistic_auc"], "How": optimistic},
@@ -53,7 +64,7 @@ def _settings_figure(trials: pd.DataFrame, varied: Sequence[str]) -> Figure:
     for axes, name in zip(grid, varied, strict=True):
         values = finished[name]
         if values.nunique() <= 8 or not pd.api.types.is_numeric_dtype(values):
-            values = values.sort_values().astype(str)
+            values = values.sort_values().astype(str).map(plain)
             axes.tick_params(axis="x", labelrotation=30)
         elif 0 < values.min() <= values.max() / 10:
             axes.set_xscale("log")

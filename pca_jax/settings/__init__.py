@@ -39,6 +39,7 @@ class EvaluationSettings(Group):
     ablations: bool = setting(
         False, "Also score default without each of its parts, or synergy's Table 1 and plain CNNs."
     )
+    name: str = setting("", "What the report and its figures call the model; blank for the recipe.")
     compare: tuple[str, ...] = setting(
         (), "Other recipes to score on the same folds.", choices=RECIPES
     )

@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.special import expit
 from sklearn import metrics as oracle
 
 from pca_jax.evaluation import metrics
@@ -63,12 +62,3 @@ def test_net_benefit_weighs_a_false_positive_by_the_risks_odds():
     labels, scores = np.repeat([1, 0, 1, 0], [18, 36, 2, 44]), np.repeat([0.3, 0.05], [54, 46])
     found = metrics.net_benefit(labels, scores, np.array([0.1, 0.5]))
     assert found == pytest.approx([0.14, 0])
-
-
-def test_the_calibration_slope_finds_overconfidence():
-    rng = np.random.default_rng(0)
-    log_odds = rng.normal(-1, 1.5, 20_000)
-    labels = (rng.random(20_000) < expit(log_odds)).astype(int)
-    assert metrics.calibration(labels, expit(log_odds))["slope"] == pytest.approx(1, abs=0.05)
-    assert metrics.calibration(labels, expit(2 * log_odds))["slope"] == pytest.approx(0.5, abs=0.03)
-    assert metrics.calibration(labels, 0.25 + labels / 2)["slope"] is None

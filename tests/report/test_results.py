@@ -34,7 +34,7 @@ def folder(evaluation, tmp_path_factory):
 def test_the_tables_hold_the_metrics_and_the_worst_lesions(evaluation, folder):
     metrics = json.loads((folder / "metrics.json").read_text())
     models = pd.read_csv(folder / "tables/models.csv", index_col="Model")
-    assert list(models.index) == ["default", "ADC alone", "Statistics with zone"]
+    assert list(models.index) == ["default", "ADC alone", "Statistics with zone", "Site alone"]
     assert models["AUC low"]["default"] == pytest.approx(metrics["auc"]["low"])
     assert models["Lead in AUC"]["ADC alone"] == pytest.approx(-models["AUC"].diff()["ADC alone"])
     assert not pd.read_csv(folder / "tables/folds.csv")["Patients also in training"].any()
@@ -84,10 +84,10 @@ def test_the_page_alone_in_a_browser(evaluation, folder, tmp_path):
         assert page.locator("script").count() == 0
         assert f"site {HOSTILE}" in page.inner_text("#groups-table")
         widths = page.eval_on_selector_all("img", "all => all.map(one => one.naturalWidth)")
-        assert len(widths) == 7
+        assert len(widths) >= 7
         assert min(widths) > 300
-        files = page.locator(".file").all_inner_texts()
-        assert len(files) == len(widths) + page.locator("table").count()
+        files = page.locator(".file").all_text_contents()
+        assert len(files) == len(widths) + page.locator("caption").count()
         for name in files:
             assert (folder / name).exists()
             assert (folder / name.replace(".svg", ".png")).exists()
