@@ -23,7 +23,7 @@ def union(*masks):
     return Volume(np.max([mask.voxels for mask in masks], axis=0), masks[0].affine)
 
 
-def save_seg(path, masks, series=None, kind="BINARY", edit=None):
+def save_seg(path, masks, series=None, kind="BINARY", edit=None, **options):
     """A DICOM SEG, which names the series in the folder `series`. `edit` may change the dataset."""
     first = next(iter(masks.values()))
     source = pydicom.dcmread(min(series.iterdir())) if series else slice_dataset(first)
@@ -50,8 +50,9 @@ def save_seg(path, masks, series=None, kind="BINARY", edit=None):
         for n, name in zip(numbers, masks, strict=True)
     ]
     made_by = ("maker", "model", "1", "1")
+    instance = (generate_uid(), 300, generate_uid(), 1)
     dataset = highdicom.seg.Segmentation(
-        [source], volume, kind, descriptions, generate_uid(), 300, generate_uid(), 1, *made_by
+        [source], volume, kind, descriptions, *instance, *made_by, **options
     )
     if edit:
         edit(dataset)

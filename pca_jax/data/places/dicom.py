@@ -7,6 +7,7 @@ import numpy as np
 import pydicom
 
 from pca_jax.data.images.common import Unusable, checked_shape, reading
+from pca_jax.data.images.dicom.decoder import decode_apart
 from pca_jax.data.places.contours import fill_contours, slice_step_mm
 from pca_jax.data.places.segments import Segment, Segmentation, boxed
 from pca_jax.data.volume import Volume
@@ -38,6 +39,9 @@ def _segments(dataset: pydicom.Dataset, path: Path) -> list[Segment]:
 
     step_mm, slices = _state_slice_step(dataset)
     checked_shape((dataset.Rows, dataset.Columns, slices))
+    checked_shape((dataset.Rows, dataset.Columns, dataset.NumberOfFrames))
+    if dataset.file_meta.TransferSyntaxUID.is_compressed:
+        _decompress(dataset, path)
     for item in dataset.SegmentSequence:
         _complete(item)
     segmentation = highdicom.seg.Segmentation.from_dataset(dataset, copy=False)
@@ -76,6 +80,14 @@ def _state_slice_step(dataset: pydicom.Dataset) -> tuple[float, int]:
     for item in measures:
         item.SpacingBetweenSlices = f"{step_mm:.8g}"
     return step_mm, round(np.ptp(offsets_mm) / step_mm) + 1
+
+
+def _decompress(dataset: pydicom.Dataset, path: Path) -> None:
+    """In another process, which a damaged file may kill."""
+    pixels = decode_apart(path)
+    content = pydicom.pixels.pack_bits(pixels) if dataset.BitsAllocated == 1 else pixels.tobytes()
+    dataset.add_new("PixelData", "OB", content)
+    dataset.file_meta.TransferSyntaxUID = pydicom.uid.ExplicitVRLittleEndian
 
 
 def _complete(segment: pydicom.Dataset) -> None:

@@ -63,6 +63,9 @@ def test_every_format_gives_the_same_outline(tmp_path, table, seed):
     mask = union(*(ball(grid, rng.normal(CENTRE, 1.5), rng.uniform(4, 8, 3)) for _ in range(2)))
     writers = WRITERS | {
         "map.dcm": lambda path, masks: save_seg(path, masks, kind="LABELMAP"),
+        "packed.dcm": lambda path, masks: save_seg(
+            path, masks, kind="LABELMAP", transfer_syntax_uid=pydicom.uid.JPEGLSLossless
+        ),
         "mask.nii.gz": lambda path, masks: save(path, masks["Lesion"]),
     }
     for name, write in writers.items():
