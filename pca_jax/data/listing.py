@@ -31,7 +31,9 @@ class Entry:
     lesion: str
     label: int | None = None
     centre_lps: Point | None = None
+    frame: str = ""  # "lps" or "ras", if the table itself gives the centre
     size_mm: float | None = None
+    mask_label: str = ""  # which part of its mask file the lesion is
     outline: Volume | None = None  # 1 inside the lesion and 0 outside, cut down to its box
     drawn_on: frozenset[str] = frozenset()  # UIDs of the series that the outline names
     mask_label: str = ""  # what names the outline within its file
@@ -39,6 +41,7 @@ class Entry:
     images: dict[str, Source] = field(default_factory=dict)
     units: dict[str, float] = field(default_factory=dict)  # as the row declares them
     covariates: dict[str, str] = field(default_factory=dict)
+    cells: dict[str, str] = field(default_factory=dict)  # that a resolved table must repeat
     notes: list[str] = field(default_factory=list)  # what was chosen
     flags: list[str] = field(default_factory=list)  # what deserves a look
     problems: list[str] = field(default_factory=list)  # what stops every command
@@ -55,6 +58,10 @@ class Entry:
 class Listing:
     entries: list[Entry]
     synthetic: bool = False
+    has_images: bool = True  # whether the table has columns for them
+    has_places: bool = True
+    label_column: str = "label"
+    features: list[str] = field(default_factory=list)  # covariates that were measured elsewhere
     remarks: list[str] = field(default_factory=list)
     cautions: list[str] = field(default_factory=list)  # for the top of every page
     problems: list[str] = field(default_factory=list)  # of no single entry

@@ -9,7 +9,7 @@ from pca_jax.data.cohort import Needs
 from pca_jax.data.crop import Crop, cut_crop, lesion_axes
 from pca_jax.data.intensity import LEVEL_RADIUS_MM, level_near, positive_median
 from pca_jax.data.listing import Entry, Listing, Source
-from pca_jax.data.volume import Point, Volume, mirrored
+from pca_jax.data.volume import Grid, Point, Volume
 from pca_jax.errors import InputError
 from pca_jax.modalities import PHYSICAL, modality_of
 from pca_jax.parallel import map_streams
@@ -34,8 +34,7 @@ class Reading:
     missing: dict[str, str] = field(default_factory=dict)
     pictures: dict[str, bytes] = field(default_factory=dict)
     axes: np.ndarray | None = None
-    is_outside: bool = False  # of the reference image
-    is_mirror_outside: bool = False
+    grids: dict[str, Grid] = field(default_factory=dict)
 
 
 def read_images(
@@ -63,10 +62,7 @@ def read_images(
                 _read_image(source, modality, group, settings, needs, illustrate)
 
     map_streams(read_patient, list(listing.by_patient().values()), "Reading images")
-    ordered = list(readings.values())
-    _check_shared_images(ordered)
-    _check_frame(listing, ordered)
-    return ordered
+    return list(readings.values())
 
 
 def _read_image(
@@ -93,8 +89,7 @@ def _read_image(
         outside_mm = volume.grid.outside_mm(centre)
         if reading.axes is None:
             reading.axes = lesion_axes(volume)
-            reading.is_outside = outside_mm > tolerance
-            reading.is_mirror_outside = volume.grid.outside_mm(mirrored(centre)) > tolerance
+        reading.grids[modality] = volume.grid
         if illustrate:
             reading.pictures[modality] = illustrate(volume, centre, reading.axes)
         if outside_mm > tolerance:
@@ -128,34 +123,3 @@ def _cut(reading: Reading, volume: Volume, modality: str, needs: Needs) -> None:
         if modality_of(modality).kind in PHYSICAL:
             reading.missing[modality] = f"its {modality} map is mostly zero or masked at the lesion"
             reading.unit_levels[modality] = positive_median(volume.voxels)
-
-
-def _check_shared_images(readings: list[Reading]) -> None:
-    """Compare voxels, not paths, so that a copied or converted scan is found too."""
-    owners: dict[str, tuple[Entry, str]] = {}
-    for reading in readings:
-        entry = reading.entry
-        for modality, scan in reading.scans.items():
-            owner, role = owners.setdefault(scan, (entry, modality))
-            if owner.patient != entry.patient:
-                entry.problems.append(
-                    f"the {modality} image of patient {entry.patient}, "
-                    f"{entry.images[modality].path}, is also listed under patient {owner.patient} "
-                    f"in {owner.where}. Correct the path, or use one name for one patient."
-                )
-            elif role != modality:
-                entry.problems.append(
-                    f"the {modality} image, {entry.images[modality].path}, is the same as the "
-                    f"{role} image in {owner.where}. Correct the path."
-                )
-
-
-def _check_frame(listing: Listing, readings: list[Reading]) -> None:
-    """Most points in the wrong frame still fall inside, so one that does not speaks for all."""
-    outside = [reading.entry for reading in readings if reading.is_outside]
-    if outside and not any(reading.is_mirror_outside for reading in readings):
-        listing.problems.append(
-            f"{outside[0].where}: the lesion lies outside its image, but every lesion would lie "
-            "inside with LPS and RAS swapped. Check the frame that the centre's columns name "
-            "(x_lps or x_ras); if it is right, correct or remove this row."
-        )

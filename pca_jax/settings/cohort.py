@@ -11,7 +11,7 @@ class CohortSettings(Group):
     positive_from: float = setting(
         0.0,
         "Lowest grade that counts as positive, such as 7 for Gleason scores; "
-        "0 for a yes/no column. For ggg, 0 means 2.",
+        "0 for a yes/no column. For ggg, 0 means 2, and for gleason, 7.",
         at_least=0,
     )
     adc_unit: float = setting(
@@ -28,8 +28,19 @@ class CohortSettings(Group):
         "Which to trust where a NIfTI file's two transforms disagree; blank refuses the file.",
         choices=("", "sform", "qform"),
     )
-    encoding: str = setting("utf-8-sig", "Text encoding of a CSV table, such as cp1252 or utf-16.")
-    sheet: str = setting("", "Sheet of an .xlsx table; blank for the one that lists lesions.")
+    encoding: str = setting(
+        "", "Text encoding of a CSV table, such as cp1251; blank for UTF-8, UTF-16 or cp1252."
+    )
+    sheet: str = setting("", "Sheet of a workbook; blank for the one that lists lesions.")
+    features: str = setting(
+        "", "Table of features made elsewhere, such as by PyRadiomics, with one row per lesion."
+    )
+    trust_frame: bool = setting(
+        False, "Accept the centres as declared, even if the images suggest LPS and RAS are swapped."
+    )
+    trust_patients: bool = setting(
+        False, "Accept two patients of the table as two people, even if they share a DICOM ID."
+    )
     findings: str = setting("", "Findings table of a PROSTATEx download; blank to find it there.")
     phantom_patients: int = setting(40, "Patients in the phantom cohort.", at_least=1)
     phantom_seed: int = setting(0, "Seed of the phantom cohort.", at_least=0)

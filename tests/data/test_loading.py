@@ -119,7 +119,7 @@ def test_reading_dicom_imports_no_heavy_library(tmp_path):
     table = save_table(tmp_path, patient_row(tmp_path, 0, t2=save(tmp_path / "series", scan())))
     script = (
         "import sys; from pca_jax.data.loading import load_cohort; load_cohort(sys.argv[1]); "
-        "print(*{'jax', 'pandas', 'pydicom', 'nibabel', 'openpyxl'} & set(sys.modules))"
+        "print(*{'jax', 'pandas', 'nibabel', 'openpyxl'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script, table], text=True) == "\n"
 

@@ -1,8 +1,10 @@
 import unicodedata
+from datetime import date
 
 import openpyxl
 import pandas as pd
 import pytest
+import xlwt
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -42,6 +44,8 @@ VARIANTS = {
     "words": CLEAN.replace("1,1,", "1,TRUE,").replace("1,0,", "1,No,"),
     "floats": CLEAN.replace("1,1,", "1,1.0,").replace("-20.6", "\N{MINUS SIGN}2.06E1"),
     "decomposed accents": unicodedata.normalize("NFD", CLEAN),
+    "quoted paths": CLEAN.replace("b/t2.nii", '"""b/t2.nii"""'),
+    "units": CLEAN.replace("psa_density", "PSA density (ng/ml/cc)").replace("x_lps", "x LPS (mm)"),
     "ras": CLEAN.replace("lps", "ras").replace("12.3,-", "-12.3,").replace("11.5,-", "-11.5,"),
 }
 
@@ -71,9 +75,65 @@ def test_other_ways_to_save_it_give_the_same_cohort(table, variant):
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
-def test_another_encoding_must_be_named(table, encoding):
-    assert "--cohort.encoding" in refusal(table(CLEAN, encoding))
-    assert_same_cohort(load(table(CLEAN, encoding), encoding=encoding), load(table(CLEAN)))
+def test_the_encodings_that_excel_writes(table, encoding):
+    expected = load(table(CLEAN))
+    assert_same_cohort(load(table(CLEAN, encoding)), expected)
+    assert_same_cohort(load(table(CLEAN, encoding), encoding=encoding), expected)
+
+
+@pytest.mark.parametrize(
+    ("name", "encoding", "named"),
+    [
+        *((name, "cp1252", "") for name in ("Muñoz", "Søren Ærø", "São João", "ÉÀ µm²")),
+        *((name, "utf-8", "") for name in ("Muñoz", "Иванов", "李 雷", "Åsa", "≥ 1 µm²")),
+        ("Иванов", "cp1251", "cp1251"),
+        ("Muñoz", "utf-16-le", "utf-16-le"),
+        ("Muñoz", "latin-1", "latin-1"),
+        ("Muñoz", "utf-8-sig", "utf-8-sig"),
+    ],
+)
+def test_names_survive_their_encoding(table, name, encoding, named):
+    path = table(f"patient,age\n{name},60\n", encoding)
+    assert list(load(path, encoding=named).patients) == [name]
+
+
+def test_files_that_are_no_table(table, tmp_path):
+    assert "--cohort.encoding" in refusal(table(CLEAN, "cp1252"), encoding="utf-8")
+    assert "--cohort.encoding" in refusal(table(CLEAN), encoding="nonsense")
+    for name, remedy in [("t.zip", "unpack it"), ("t.xls", "as .xlsx"), ("t.ods", "as .xlsx")]:
+        (tmp_path / name).write_bytes(b"<html>not what its name says")
+        assert remedy in refusal(tmp_path / name)
+
+
+def test_an_old_workbook(table, tmp_path):
+    book = xlwt.Workbook()
+    lesions = book.add_sheet("Lesions")
+    rows = [
+        [*CLEAN.splitlines()[0].split(","), "study_date"],
+        [7, 1, True, 12.3, -20.6, 31.2, 0.15, "Zoë/t2.nii", date(2024, 2, 1)],
+        [7, 1, False, 11.5, -19.25, 30, 0.2, "b/t2.nii"],
+    ]
+    formats = {(1, 0): "000", (1, 8): "DD/MM/YYYY"}
+    for r, row in enumerate(rows):
+        for c, value in enumerate(row):
+            lesions.write(r, c, value, xlwt.easyxf(num_format_str=formats.get((r, c))))
+    book.save(tmp_path / "table.xls")
+    assert_same_cohort(load(tmp_path / "table.xls"), load(table(CLEAN)))
+
+
+def test_a_data_frame_is_checked_like_a_file(table, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    frame = pd.read_csv(table(CLEAN), dtype={"patient": str})
+    assert_same_cohort(load(frame), load(table(CLEAN)))
+    assert_same_cohort(load(frame.set_index("patient")), load(table(CLEAN)))
+    assert [one.label for one in load(frame.assign(label=[1, None])).lesions] == [1, None]
+    assert "DataFrame row 1: label is '2'" in refusal(frame.assign(label=[1, 2]))
+
+
+def test_a_blank_label_is_listed_and_not_guessed(table):
+    cohort = load(table(CLEAN.replace("7,1,0", "7,1,")))
+    assert [one.label for one in cohort.lesions] == [1, None]
+    assert any("no label" in text and "7 lesion 1" in text for text in cohort.remarks)
 
 
 def test_a_workbook(table, tmp_path):
@@ -97,7 +157,7 @@ def test_a_workbook(table, tmp_path):
     ("old", "new", "message"),
     [
         ("_lps", "", "x, y, z, which do not say their frame"),
-        ("7,1,0", "7,1,", "row 3: label is blank"),
+        ("0.15", "-99", "row 2: psa_density is -99, but must be"),
         ("7,1,0", "7,1,maybe", "row 3: label is 'maybe'"),
         ("7,1,0", "7,1,2", "--cohort.positive_from"),
         ("7,1,0", ",1,0", "row 3: patient is blank"),
@@ -105,7 +165,7 @@ def test_a_workbook(table, tmp_path):
         ("0.15,Zoë/t2.nii", '0.15,"Zoë/t2.nii', "quotation mark that is not closed"),
         ("12.3", "inf", "row 2: x_lps is 'inf'"),
         ("12.3", "", "row 2: x_lps is blank"),
-        ("psa_density", "Label", "more than one column for label"),
+        ("psa_density", "Label", "more than one column for label: label, Label"),
         ("z_lps,psa_density", "psa_density,z_ras", "does not say where the lesions are"),
         ("patient", "who", "no header row with a column named patient"),
         ("b/t2", "c/t2", "c/t2.nii does not exist"),

@@ -1,4 +1,4 @@
-"""The text of one cell: names, numbers, outcomes and paths as people write them."""
+"""The text of one cell: names, numbers and paths as people write them."""
 
 import math
 import os
@@ -10,8 +10,12 @@ from pca_jax.errors import InputError
 
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
-_OUTCOMES = {"true": 1, "yes": 1, "y": 1, "false": 0, "no": 0, "n": 0}
-_NO_VALUE = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-"}
+# Such as "<0.1", "12%" or "0.15 ng/ml": not usable, and yet no category.
+_QUANTITY = re.compile(r"[<>≤≥~+-]? ?(\d*[.,]\d+.*|\d+ ?(%|[mn][lmg].*|cc|y|yrs?|years))")
+_QUOTES = "\"'\N{LEFT DOUBLE QUOTATION MARK}\N{RIGHT DOUBLE QUOTATION MARK}"
+_INVISIBLE = "\N{ZERO WIDTH SPACE}\N{ZERO WIDTH NO-BREAK SPACE}\u200e\u202a\u202c"
+_NO_VALUE = {"", "na", "n/a", "n.a.", "#n/a", "nan", "null", "none", "-", "\N{EN DASH}", "."}
+TRUTHS = {"true": 1, "yes": 1, "y": 1, "false": 0, "no": 0, "n": 0}
 
 
 def escape(text: str) -> str:
@@ -19,8 +23,15 @@ def escape(text: str) -> str:
     return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
 
 
-def unescape(text: str) -> str:
+def clean(text: str) -> str:
+    """A cell without the space around it, and without the apostrophe that `escape` added."""
+    text = text.strip().strip(_INVISIBLE)
     return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
+
+
+def unquoted(text: str) -> str:
+    """Windows puts quotation marks around a path that it copies."""
+    return text[1:-1] if len(text) > 2 and text[0] in _QUOTES and text[-1] in _QUOTES else text
 
 
 def column_name(text: str) -> str:
@@ -46,6 +57,14 @@ def keyword(text: str) -> str:
     return unicodedata.normalize("NFKC", text).upper().rstrip(".")
 
 
+def is_number(text: str) -> bool:
+    return bool(_NUMBER.fullmatch(with_decimal_point(text)))
+
+
+def is_meant_as_number(text: str) -> bool:
+    return is_number(text) or text.lower() in TRUTHS or bool(_QUANTITY.fullmatch(text))
+
+
 def number(text: str, column: str) -> float:
     plain = with_decimal_point(text)
     if not _NUMBER.fullmatch(plain) or not math.isfinite(float(plain)):
@@ -54,34 +73,23 @@ def number(text: str, column: str) -> float:
 
 
 def number_or_truth(text: str, column: str) -> float:
-    return _OUTCOMES[text.lower()] if text.lower() in _OUTCOMES else number(text, column)
-
-
-def outcome(text: str, column: str, positive_from: float) -> int:
-    """A yes/no cell, or a grade when there is a cut. A Gleason score may be written 3+4."""
-    if is_blank(text):
-        raise InputError(f"{column} is blank, but other rows have one. Fill it or remove the row.")
-    if positive_from:
-        patterns = re.fullmatch(r"([1-5]) *\+ *([1-5])", text)
-        grade = sum(map(int, patterns.groups())) if patterns else number(text, column)
-        return int(grade >= positive_from)
-    if text.lower() in _OUTCOMES:
-        return _OUTCOMES[text.lower()]
-    if re.fullmatch(r"[01]([.,]0+)?", text):
-        return int(text[0])
-    raise InputError(
-        f"{column} is {_shown(text)}. Write 0/1, true/false or yes/no; for grades, give the "
-        "lowest positive one with --cohort.positive_from."
-    )
+    return TRUTHS[text.lower()] if text.lower() in TRUTHS else number(text, column)
 
 
 def path_in(folder: Path, text: str) -> Path:
     """A path relative to a table, with either separator and either spelling of accents."""
     portable = text.replace("\\", "/")
     for spelling in (text, *(unicodedata.normalize(form, portable) for form in ("NFC", "NFD"))):
-        if os.path.exists(folder / spelling):  # noqa: PTH110 (Path.exists raises on a long name)
-            return (folder / spelling).parent.resolve() / (folder / spelling).name
+        # Names on disk are UTF-8 even where the locale is ASCII.
+        path = folder / os.path.expanduser(os.fsdecode(spelling.encode(errors="surrogateescape")))  # noqa: PTH111
+        if os.path.exists(path):  # noqa: PTH110 (Path.exists raises on a long name)
+            return path.parent.resolve() / path.name
     raise InputError(f"{folder / portable} does not exist. Paths are relative to the table.")
+
+
+def path_text(path: Path) -> str:
+    """What a table says to name a path, whatever the locale."""
+    return os.fsencode(path).decode(errors="replace")
 
 
 def _shown(text: str) -> str:

@@ -7,8 +7,8 @@ from datetime import datetime, timedelta
 
 from pca_jax.data.listing import Entry
 from pca_jax.data.tables import cells
+from pca_jax.data.tables.columns import STUDY_DATE
 
-STUDY_DATE = "study_date"
 EXCEL_EPOCH = datetime(1899, 12, 30)
 YEARS = range(1980, 2100)
 

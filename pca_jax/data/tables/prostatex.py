@@ -13,8 +13,9 @@ from pca_jax.data.images.dicom.search import Folder, scan, stacks_in, walk
 from pca_jax.data.images.dicom.stack import Stack
 from pca_jax.data.listing import Entry, Listing
 from pca_jax.data.tables import cells
+from pca_jax.data.tables.labels import read_labels
 from pca_jax.data.tables.sheet import Row, read_rows
-from pca_jax.data.tables.table import covariates, read_labels, start_entry
+from pca_jax.data.tables.table import covariates, start_entry
 from pca_jax.errors import InputError
 from pca_jax.parallel import map_streams
 from pca_jax.progress import track
@@ -44,7 +45,7 @@ def read_download(root: Path, modalities: Sequence[str], settings: CohortSetting
     listing.problems += [
         text for folder in scanned if not folder.patients for text in folder.damage
     ]
-    label_column = read_labels(path, present, listing, settings)
+    label_column = listing.label_column = read_labels(path, present, listing, settings)
     _tell_repeated_fids_apart(listing)
 
     def complete(pair: tuple[Row, Entry]) -> None:

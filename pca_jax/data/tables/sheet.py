@@ -1,26 +1,27 @@
-"""Finding the header and the rows in a CSV or .xlsx file."""
+"""Finding the header and the rows of a table."""
 
 import csv
-import io
 import itertools
-import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from pca_jax.data.images.common import reading
-from pca_jax.data.tables.cells import column_name, unescape
+from pca_jax.data.tables.cells import column_name
+from pca_jax.data.tables.columns import known_name
+from pca_jax.data.tables.formats import WORKBOOKS, Lines, lines_of_frame, readings_of
 from pca_jax.errors import InputError
 from pca_jax.settings import CohortSettings
 
-MAX_ROWS = 100_000
-MAX_COLUMNS = 1_000
-MAX_TABLE_BYTES = 200 * 2**20
-HEADER_WITHIN_ROWS = 50
-SEPARATORS = ",;\t|"
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
-Lines = Callable[[], Iterator[list[str]]]
+MAX_ROWS = 100_000
+MAX_COLUMNS = 16_384  # as in Excel
+HEADER_WITHIN_ROWS = 50
+FRAME_NAME = "The DataFrame"
 
 
 class Row(NamedTuple):
@@ -34,31 +35,24 @@ def read_rows(
 ) -> list[Row]:
     """The rows under the header, which is the widest early row that holds the column `key`."""
 
-    def names(line: list[str]) -> list[str]:
-        return [aliases.get(name, name) for name in map(column_name, line)]
-
     def header_row(lines: Lines) -> int | None:
         widths = {}
         with suppress(csv.Error):  # the wrong separator, or a fault that is reported below
             for row, line in enumerate(itertools.islice(lines(), HEADER_WITHIN_ROWS)):
-                if key in names(line) and (width := sum(map(bool, line))) > 1:
-                    widths[row] = width
+                words = [text for text in line if text[:1] and not text[0].isdigit()]
+                if sum(map(bool, line)) > 1 and key in _names(words, aliases):
+                    widths[row] = sum(map(bool, line))
         return max(widths, key=widths.__getitem__, default=None)
 
     with reading(path):
-        if path.stat().st_size > MAX_TABLE_BYTES:
-            raise InputError(f"{path} is larger than a table may be: {MAX_TABLE_BYTES >> 20} MB.")
-        is_workbook = path.suffix.lower() in (".xlsx", ".xlsm")
-        readings = (
-            _sheets(path, settings.sheet) if is_workbook else _splits(path, settings.encoding)
-        )
+        readings = readings_of(path, settings)
         found = {name: row for name in readings if (row := header_row(readings[name])) is not None}
         if not found:
             raise InputError(
-                f"{path} has no header row with a column named {key}. A lesion table has the "
-                "columns patient, lesion, label, x_lps, y_lps, z_lps and one for each image."
+                f"{path} has no header row with a column named {key}. Name the columns in the "
+                "first row, starting with patient and lesion."
             )
-        if is_workbook and len(found) > 1:
+        if path.suffix.lower() in WORKBOOKS and len(found) > 1:
             raise InputError(
                 f"{path} lists lesions on several sheets: {', '.join(found)}. "
                 "Choose one with --cohort.sheet."
@@ -66,7 +60,8 @@ def read_rows(
         chosen = min(found, key=found.__getitem__)
         lines = itertools.islice(enumerate(readings[chosen](), 1), found[chosen], None)
         try:
-            return _rows(path, names(next(lines)[1]), lines, names)
+            header = next(lines)[1]
+            return _rows(path, header, aliases, ((f"{path.name} row {n}", x) for n, x in lines))
         except csv.Error:
             raise InputError(
                 f"{path} has a quotation mark that is not closed at the end of its cell. "
@@ -74,20 +69,43 @@ def read_rows(
             ) from None
 
 
+def rows_of_frame(frame: "DataFrame") -> list[Row]:
+    header, *lines = lines_of_frame(frame)
+    if "patient" not in _names(header, {}):
+        raise InputError(f"{FRAME_NAME} has no column named patient. It has: {', '.join(header)}.")
+    places = (f"DataFrame row {label}" for label in frame.index)
+    return _rows(FRAME_NAME, header, {}, zip(places, lines, strict=True))
+
+
+def _names(header: list[str], aliases: Mapping[str, str]) -> list[str]:
+    """A column that bears a known name itself outranks another spelling of that name."""
+    plain = list(map(column_name, header))
+    taken = set(plain)
+    known = (aliases.get(name) or known_name(name) for name in plain)
+    return [own if name in taken else name for own, name in zip(plain, known, strict=True)]
+
+
 def _rows(
-    path: Path,
+    table: Path | str,
     header: list[str],
-    lines: Iterable[tuple[int, list[str]]],
-    names: Callable[[list[str]], list[str]],
+    aliases: Mapping[str, str],
+    lines: Iterable[tuple[str, list[str]]],
 ) -> list[Row]:
-    if repeated := sorted({name for name in header if name and header.count(name) > 1}):
-        raise InputError(f"{path} has more than one column for {', '.join(repeated)}. Keep one.")
+    if len(header) > MAX_COLUMNS:
+        raise InputError(f"{table} has more columns than the limit of {MAX_COLUMNS:,}.")
+    names = _names(header, aliases)
+    for name in (name for name, count in Counter(names).items() if name and count > 1):
+        spellings = [text for text, own in zip(header, names, strict=True) if own == name]
+        raise InputError(
+            f"{table} has more than one column for {name}: {', '.join(spellings)}. "
+            "Keep one, or rename the others."
+        )
     rows: list[Row] = []
-    for number, line in lines:
-        if not any(line) or names(line) == header:
+    for where, line in lines:
+        if not any(line) or line == header:
             continue
         if len(rows) == MAX_ROWS:
-            raise InputError(f"{path} has more rows than the limit of {MAX_ROWS:,}. Split it.")
+            raise InputError(f"{table} has more rows than the limit of {MAX_ROWS:,}. Split it.")
         misfit = ""
         if any(line[len(header) :]):
             misfit = (
@@ -95,58 +113,8 @@ def _rows(
                 "Put quotes around cells that hold the separator."
             )
         padded = itertools.chain(line, itertools.repeat(""))
-        cells = {name: text for name, text in zip(header, padded, strict=False) if name}
-        rows.append(Row(f"{path.name} row {number}", cells, misfit))
+        cells = {name: text for name, text in zip(names, padded, strict=False) if name}
+        rows.append(Row(where, cells, misfit))
     if not rows:
-        raise InputError(f"{path} has a header but no rows. Add one row a lesion.")
+        raise InputError(f"{table} has a header but no rows. Add one row for each lesion.")
     return rows
-
-
-def _clean(text: str) -> str:
-    return unescape(text.strip())
-
-
-def _splits(path: Path, encoding: str) -> dict[str, Lines]:
-    """The file's lines as each separator would split them."""
-    try:
-        text = path.read_text(encoding=encoding)
-    except (UnicodeError, LookupError):
-        raise InputError(
-            f"{path} is not {encoding} text. Save it as CSV UTF-8 or .xlsx, or name its encoding, "
-            "such as --cohort.encoding=cp1252 or utf-16."
-        ) from None
-
-    def split_by(separator: str) -> Lines:
-        return lambda: (
-            list(map(_clean, line))
-            for line in csv.reader(
-                io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True
-            )
-        )
-
-    return {separator: split_by(separator) for separator in SEPARATORS}
-
-
-def _sheets(path: Path, wanted: str) -> dict[str, Lines]:
-    import openpyxl
-
-    book = openpyxl.load_workbook(io.BytesIO(path.read_bytes()), read_only=True, data_only=True)
-    sheets = {sheet.title: sheet for sheet in book.worksheets}
-    if wanted and wanted not in sheets:
-        raise InputError(f"{path} has no sheet {wanted!r}. It has: {', '.join(sheets)}.")
-
-    def lines_of(sheet: Any) -> Lines:
-        sheet.reset_dimensions()  # some programs record a wrong size, which would hide rows
-        return lambda: ([_displayed(cell) for cell in row[:MAX_COLUMNS]] for row in sheet.rows)
-
-    return {name: lines_of(sheet) for name, sheet in sheets.items() if wanted in ("", name)}
-
-
-def _displayed(cell: Any) -> str:
-    """A cell as its author saw it, where that matters: 7 in the format 000 is patient 007."""
-    value = cell.value
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)
-    if type(value) is int and re.fullmatch("0+", cell.number_format or ""):
-        return str(value).zfill(len(cell.number_format))
-    return "" if value is None else _clean(str(value))

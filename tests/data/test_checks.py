@@ -1,0 +1,77 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from pca_jax.data.checks.frame import check_frame
+from pca_jax.data.listing import Listing
+from pca_jax.data.loading import inspect
+from pca_jax.data.volume import mirrored
+from pca_jax.settings import Settings
+from tests.data.writers import AT_CENTRE, load, patient_row, refusal, save, save_table, scan
+
+
+def wide_scans(folder, count, **cells):
+    """Both a point and its mirror image lie inside each of these."""
+    rows = [patient_row(folder, n, (), t2=f"{n}.nii", **cells) for n in range(count)]
+    for n in range(count):
+        save(folder / f"{n}.nii", scan(n, shape=(40, 40, 5), spacing=(4, 4, 4), tilt=(0, 0, 0)))
+    return rows
+
+
+def test_lps_declared_as_ras_is_refused_unless_the_user_insists(tmp_path):
+    frame = pd.DataFrame(wide_scans(tmp_path, 3))
+    frame["t2"] = [tmp_path / name for name in frame["t2"]]
+    wrong = frame.rename(columns=lambda name: name.replace("lps", "ras"))
+    assert "declared as RAS, but the images say that they are LPS" in refusal(wrong)
+    assert len(load(frame)) == len(load(wrong, trust_frame=True)) == 3
+    assert "LPS and RAS swapped" in load(wrong[:1]).lesions[0].flags[0]
+
+
+def test_one_site_in_the_wrong_frame_is_found_but_one_point_condemns_no_table(tmp_path):
+    rows = wide_scans(tmp_path, 7, site="A")
+    swapped = {"x_lps": -12.3, "y_lps": 20.6}
+    assert len(load(save_table(tmp_path, rows[0] | swapped, *rows[1:]))) == 7
+    other_site = [row | swapped | {"site": "B"} for row in rows[:2]]
+    assert "centres of site B" in refusal(save_table(tmp_path, *other_site, *rows[2:]))
+
+
+def test_the_frame_of_real_lesions_in_any_subset(real_data):
+    table = real_data / "prostatex-lesions/lesions.csv"
+    readings = inspect(table, Settings(modalities=("ktrans",))).readings
+    random = np.random.default_rng(0)
+    subsets = [random.choice(readings, size, replace=False) for size in [1, 2, 3, 5, 10] * 40]
+
+    def is_refused(subset):
+        check_frame(listing := Listing(entries=[]), subset, 5.0)
+        return bool(listing.problems)
+
+    assert not any(map(is_refused, [readings, *subsets]))
+    for one in readings:
+        one.entry.centre_lps = mirrored(one.entry.centre_lps)
+    assert all(is_refused(subset) for subset in [readings, *subsets] if len(subset) >= 10)
+
+
+def dicom_table(folder, headers, modality="t2"):
+    rows = [
+        {"patient": f"p{n}", **AT_CENTRE, modality: save(folder / f"s{n}", scan(n), **header)}
+        for n, header in enumerate(headers)
+    ]
+    return save_table(folder, *rows)
+
+
+@pytest.mark.parametrize(
+    ("ids", "is_refused"),
+    [("17 17 23", True), ("17 17", True), ("17 17 17", False), ("ANON ANON 23", False)],
+)
+def test_two_patients_with_one_dicom_id(tmp_path, ids, is_refused):
+    table = dicom_table(tmp_path, [{"PatientID": one} for one in ids.split()])
+    if is_refused:
+        assert "row 3: patient p1 has the same DICOM PatientID as patient p0" in refusal(table)
+    assert len(load(table, trust_patients=is_refused)) == len(ids.split())
+
+
+def test_mixed_b_values_are_a_caution(tmp_path):
+    headers = [{"SeriesDescription": "dwi", "DiffusionBValue": b} for b in (1000, 1400, 1400)]
+    (caution,) = load(dicom_table(tmp_path, headers, "dwi"), ("dwi",)).cautions
+    assert "1000 s/mm² for 1, 1400 s/mm² for 2" in caution
+    assert load(dicom_table(tmp_path / "same", headers[1:], "dwi"), ("dwi",)).cautions == ()
