@@ -33,7 +33,6 @@ class Entry:
     centre_lps: Point | None = None
     frame: str = ""  # "lps" or "ras", if the table itself gives the centre
     size_mm: float | None = None
-    mask_label: str = ""  # which part of its mask file the lesion is
     outline: Volume | None = None  # 1 inside the lesion and 0 outside, cut down to its box
     drawn_on: frozenset[str] = frozenset()  # UIDs of the series that the outline names
     mask_label: str = ""  # what names the outline within its file
