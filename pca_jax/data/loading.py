@@ -13,9 +13,9 @@ from pca_jax.data.intensity import settle_units
 from pca_jax.data.lesions import lesion_of
 from pca_jax.data.listing import Listing
 from pca_jax.data.phantom import list_phantom
-from pca_jax.data.survey import Illustrator, Reading, read_images
+from pca_jax.data.survey import Observer, Reading, read_images
 from pca_jax.data.tables.columns import known_name
-from pca_jax.data.tables.covariates import check_covariates, columns_of, is_given, listed
+from pca_jax.data.tables.covariates import abridged, check_covariates, columns_of, is_given
 from pca_jax.data.tables.features import adopt_features, choose_features, join_features
 from pca_jax.data.tables.prostatex import FINDINGS_NAME, read_download
 from pca_jax.data.tables.sheet import FRAME_NAME, rows_of_frame
@@ -67,7 +67,7 @@ def load_cohort(data: Data, settings: Settings = Settings(), needs: Needs = Need
 
 
 def inspect(
-    data: Data, settings: Settings, needs: Needs = Needs(), illustrate: Illustrator | None = None
+    data: Data, settings: Settings, needs: Needs = Needs(), observe: Observer | None = None
 ) -> Inspection:
     """Read all that can be read, and collect the problems."""
     wanted = named_modalities(settings)
@@ -76,7 +76,7 @@ def inspect(
     except InputError as error:
         listing = Listing(entries=[], problems=[str(error)])
     source = str(data) if isinstance(data, str | Path) else FRAME_NAME
-    return inspect_listing(listing, source, settings, needs, illustrate)
+    return inspect_listing(listing, source, settings, needs, observe)
 
 
 def named_modalities(settings: Settings) -> tuple[str, ...] | None:
@@ -111,14 +111,14 @@ def inspect_listing(
     source: str,
     settings: Settings,
     needs: Needs,
-    illustrate: Illustrator | None = None,
+    observe: Observer | None = None,
 ) -> Inspection:
     """Check the listed lesions, read their images and make the cohort."""
     check_rows(listing)
     features = _find_features(listing, source, settings)
     check_covariates(listing, needs.covariates)
     modalities = _choose_modalities(source, listing, named_modalities(settings), needs)
-    readings = read_images(listing, modalities, settings.cohort, needs, illustrate)
+    readings = read_images(listing, modalities, settings.cohort, needs, observe)
     _check_images(listing, readings, settings, needs)
     usable = (
         reading
@@ -212,7 +212,7 @@ def _lesion_remarks(cohort: Cohort) -> list[str]:
     ]
     if 0 < len(unlabelled) < len(cohort):
         remarks.append(
-            f"These lesions have no label, so nothing is trained on them: {listed(unlabelled)}."
+            f"These lesions have no label, so nothing is trained on them: {abridged(unlabelled)}."
         )
     for one in cohort.lesions:
         name = f"Lesion {one.lesion} of {one.patient}"

@@ -9,7 +9,7 @@ from pca_jax.data.cohort import Needs
 from pca_jax.data.crop import Crop, cut_crop, lesion_axes
 from pca_jax.data.intensity import LEVEL_RADIUS_MM, level_near, positive_median
 from pca_jax.data.listing import Entry, Listing, Source
-from pca_jax.data.volume import Grid, Point, Volume
+from pca_jax.data.volume import Grid, Volume
 from pca_jax.errors import InputError
 from pca_jax.modalities import PHYSICAL, modality_of
 from pca_jax.parallel import map_streams
@@ -18,8 +18,6 @@ from pca_jax.settings import CohortSettings
 CORE_RADIUS_MM = 5.0
 MOSTLY = 0.5
 NOTICEABLE_MM = 0.05
-
-Illustrator = Callable[[Volume, Point, np.ndarray], bytes]
 
 
 @dataclass
@@ -32,9 +30,12 @@ class Reading:
     unit_levels: dict[str, float] = field(default_factory=dict)  # by which units are judged
     scans: dict[str, str] = field(default_factory=dict)
     missing: dict[str, str] = field(default_factory=dict)
-    pictures: dict[str, bytes] = field(default_factory=dict)
     axes: np.ndarray | None = None
     grids: dict[str, Grid] = field(default_factory=dict)
+
+
+# Is shown each image of each lesion that has a centre, the reference image first.
+Observer = Callable[[Reading, str, Volume], None]
 
 
 def read_images(
@@ -42,7 +43,7 @@ def read_images(
     modalities: tuple[str, ...],
     settings: CohortSettings,
     needs: Needs,
-    illustrate: Illustrator | None,
+    observe: Observer | None,
 ) -> list[Reading]:
     """One reading for each entry, in order. What is wrong is written into the entries."""
     readings = {id(entry): Reading(entry) for entry in listing.entries}
@@ -59,7 +60,7 @@ def read_images(
                 elif not entry.problems:
                     readings[id(entry)].missing[modality] = f"it has no {modality} image"
             for source, group in users.items():
-                _read_image(source, modality, group, settings, needs, illustrate)
+                _read_image(source, modality, group, settings, needs, observe)
 
     map_streams(read_patient, list(listing.by_patient().values()), "Reading images")
     return list(readings.values())
@@ -71,7 +72,7 @@ def _read_image(
     readings: list[Reading],
     settings: CohortSettings,
     needs: Needs,
-    illustrate: Illustrator | None,
+    observe: Observer | None,
 ) -> None:
     try:
         volume = source.read()
@@ -90,17 +91,19 @@ def _read_image(
         if reading.axes is None:
             reading.axes = lesion_axes(volume)
         reading.grids[modality] = volume.grid
-        if illustrate:
-            reading.pictures[modality] = illustrate(volume, centre, reading.axes)
         if outside_mm > tolerance:
             reading.missing[modality] = (
                 f"it lies {outside_mm:.1f} mm outside its {modality} image "
                 f"(--cohort.outside_mm is {tolerance:g})"
             )
-            continue
-        if outside_mm >= NOTICEABLE_MM:
-            entry.flags.append(f"{modality}: the lesion lies {outside_mm:.1f} mm outside the image")
-        _cut(reading, volume, modality, needs)
+        else:
+            if outside_mm >= NOTICEABLE_MM:
+                entry.flags.append(
+                    f"{modality}: the lesion lies {outside_mm:.1f} mm outside the image"
+                )
+            _cut(reading, volume, modality, needs)
+        if observe:
+            observe(reading, modality, volume)
         if modality in reading.crops:
             reading.scans[modality] = fingerprint
 

@@ -1,152 +1,149 @@
 """`check`: the resolved lesion table, and a page that shows each lesion on each image."""
 
-import io
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
-from PIL import Image, ImageDraw
-from scipy import ndimage
 
-from pca_jax.data.cohort import Cohort, Needs
-from pca_jax.data.listing import Entry
-from pca_jax.data.loading import PHANTOM, inspect
+from pca_jax.data.checks.alignment import LARGE_OFFSET_MM, Levels, grey_levels, offset_mm
+from pca_jax.data.cohort import Cohort, Exclusion, Lesion, Needs
+from pca_jax.data.loading import PHANTOM, Data, inspect
 from pca_jax.data.phantom import write_phantom
 from pca_jax.data.survey import Reading
-from pca_jax.data.volume import Point, Volume
+from pca_jax.data.volume import Volume
 from pca_jax.errors import InputError
-from pca_jax.modalities import PHYSICAL
+from pca_jax.modalities import modality_of, title_of
 from pca_jax.report.csv_files import write_csv
-from pca_jax.report.page import data_uri, write_page
+from pca_jax.report.drawing import jpeg_uri
+from pca_jax.report.lesion_table import resolved_table
+from pca_jax.report.overview import CLOSE_UP_MM, illustrate
+from pca_jax.report.page import write_page
 from pca_jax.settings import Settings
 
-CLOSE_UP_MM = 60.0
-PANEL_PIXELS = 160
-DARKEST_MEDIAN = 0.25
-MARK_COLOUR = (255, 214, 0)
+MANY_EXCLUDED = 0.1  # as a share of the lesions
+SHOWN_REMARKS = 12
 OUTCOMES = {1: "positive", 0: "negative", None: "unlabelled"}
 
 
+class _Examiner:
+    """Looks at each image while it is in memory: draws it, and compares it with the reference."""
+
+    def __init__(self) -> None:
+        self.pictures: dict[int, dict[str, str]] = defaultdict(dict)  # by the reading's id
+        self._references: dict[int, tuple[str, Levels]] = {}
+
+    def __call__(self, reading: Reading, modality: str, volume: Volume) -> None:
+        entry, centre, axes = reading.entry, reading.entry.centre_lps, reading.axes
+        assert centre is not None and axes is not None
+        picture = illustrate(volume, centre, axes, entry.outline)
+        self.pictures[id(reading)][title_of(modality)] = jpeg_uri(picture)
+        if modality in reading.missing:
+            return
+        if modality_of(modality).is_reference:
+            levels = grey_levels(volume, centre, axes, margin=False)
+            self._references[id(reading)] = title_of(modality), levels
+        elif id(reading) in self._references:
+            title, levels = self._references[id(reading)]
+            offset = offset_mm(levels, grey_levels(volume, centre, axes, margin=True))
+            if offset is not None:
+                size_mm = np.linalg.norm(offset)
+                findings = entry.flags if size_mm >= LARGE_OFFSET_MM else entry.notes
+                findings.append(f"{modality}: offset by {size_mm:.1f} mm from the {title} image")
+
+
 def check(
-    data: str | Path, workdir: str | Path, settings: Settings = Settings(), needs: Needs = Needs()
+    data: Data, workdir: str | Path, settings: Settings = Settings(), needs: Needs = Needs()
 ) -> None:
-    """Write `check.html` and, if the data has no problems, `lesions.csv`; else raise InputError."""
-    source, workdir = Path(data).expanduser(), Path(workdir)
+    """Write `check.html` and, if the data has no problems, `lesions.csv`.
+
+    Args:
+        data: Anything that `load_cohort` accepts.
+        workdir: The folder to write into.
+        settings: They choose the images and say how to read them.
+        needs: What the recipes that will run ask of the cohort.
+
+    Raises:
+        InputError: With every problem that was found, once the page is written.
+    """
+    workdir, examiner = Path(workdir), _Examiner()
     table, page = workdir / "lesions.csv", workdir / "check.html"
-    if table.exists() and source.exists() and table.samefile(source):
-        raise InputError(f"check would overwrite its own input, {table}. Give another --workdir.")
-    inspection = inspect(data, settings, needs, illustrate)
-    cohort = inspection.cohort
-    excluded = {(one.patient, one.lesion): [one.reason] for one in cohort.excluded}
-    lesions = [_card(reading, excluded) for reading in inspection.readings]
-    summary = _summary(cohort, Counter(lesion["status"] for lesion in lesions))
+    for own in (data, settings.cohort.features):
+        source = Path(own).expanduser() if isinstance(own, str | Path) else workdir
+        if table.exists() and source.exists() and table.samefile(source):
+            raise InputError(
+                f"check would overwrite its own input, {table}. Give another --workdir."
+            )
+    inspection = inspect(data, settings, needs, examiner)
+    cohort, entries = inspection.cohort, [reading.entry for reading in inspection.readings]
+    excluded = {(one.patient, one.lesion): one.reason for one in cohort.excluded}
+    cards = [_card(one, examiner.pictures[id(one)], excluded) for one in inspection.readings]
+    summary = _summary(cohort, Counter(card["status"] for card in cards))
+    cautions, remarks = [*_many_excluded(cohort), *cohort.cautions], [*cohort.remarks]
     write_page(
         page,
         "check.html",
         cohort=cohort,
         summary=summary,
+        cautions=cautions,
+        remarks=remarks,
+        shown_remarks=SHOWN_REMARKS,
         problems=inspection.problems,
-        lesions=lesions,
+        lesions=[card for card in cards if card["pictures"]],
         outcomes=OUTCOMES,
         close_up_mm=CLOSE_UP_MM,
     )
-    print(summary, *cohort.remarks, f"Look at the marks in {page}", sep="\n")
+    if len(remarks) > SHOWN_REMARKS:
+        remarks[SHOWN_REMARKS:] = [f"The page lists all {len(remarks)} remarks."]
+    print(summary, *cautions, *remarks, f"Look at the lesions in {page}", sep="\n")
     inspection.require_no_problems()
-    folder = workdir
-    if str(data) == PHANTOM:
+    folder = Path()
+    if cohort.synthetic:
         folder = write_phantom(workdir / PHANTOM, settings.cohort).parent
-    write_csv(table, _resolved([reading.entry for reading in inspection.readings], folder))
+    joined = set(cohort.features if settings.cohort.features else ())
+    write_csv(table, resolved_table(entries, folder, without=joined))
     print(f"The resolved lesion table is {table}")
 
 
-def illustrate(volume: Volume, centre_lps: Point, axes: np.ndarray) -> bytes:
-    """A JPEG of the whole slice through a lesion beside a close-up, with the lesion marked.
-
-    The patient's left is on the right. A lesion beyond the outer slices is shown on the nearest.
-    """
-    to_index = np.linalg.solve(volume.affine[:3, :3], axes)
-    centre, last = volume.grid.to_index(centre_lps), np.array(volume.voxels.shape) - 1
-    across = np.abs(to_index[:, 2] * volume.spacing_mm).argmax()
-    centre += to_index[:, 2] * (np.clip(centre, 0, last) - centre)[across] / to_index[across, 2]
-    to_mm = np.linalg.inv(to_index)[:2]
-    middle_mm, half_mm = to_mm @ (last / 2 - centre), np.abs(to_mm) @ (last + 1) / 2
-    low_mm, high_mm = np.minimum(middle_mm - half_mm, -10), np.maximum(middle_mm + half_mm, 10)
-    views = [((low_mm + high_mm) / 2, (high_mm - low_mm).max()), (np.zeros(2), CLOSE_UP_MM)]
-
-    panels = []
-    for middle, side_mm in views:
-        steps = ((np.arange(PANEL_PIXELS) + 0.5) / PANEL_PIXELS - 0.5) * side_mm
-        offsets = np.stack(np.meshgrid(middle[0] + steps, middle[1] + steps))
-        index = np.tensordot(to_index[:, :2], offsets, 1) + centre[:, None, None]
-        values = ndimage.map_coordinates(volume.voxels, index, order=1, mode="nearest")
-        beyond = (np.abs(index - last[:, None, None] / 2) > last[:, None, None] / 2 + 0.5).any(0)
-        panels.append(_marked(np.where(beyond, np.nan, values), (0.5 - middle / side_mm)))
-    picture = Image.new("RGB", (2 * PANEL_PIXELS, PANEL_PIXELS))
-    for position, panel in enumerate(panels):
-        picture.paste(panel, (position * PANEL_PIXELS, 0))
-    content = io.BytesIO()
-    picture.save(content, "JPEG", quality=80)
-    return content.getvalue()
-
-
-def _marked(values: np.ndarray, mark: np.ndarray) -> Image.Image:
-    """Grey levels, and four ticks that point at `mark` (in shares of the side) but spare it."""
-    finite = values[np.isfinite(values)]
-    low, high = np.percentile(finite, [1, 99]) if finite.size else (0, 1)
-    grey = np.clip(np.nan_to_num((values - low) / ((high - low) or 1)), 0, 1)
-    middle = np.median(grey[grey > 0]) if grey.any() else 1
-    if middle < DARKEST_MEDIAN:  # a few bright vessels would leave a Ktrans image black
-        grey **= np.log(DARKEST_MEDIAN) / np.log(middle)
-    panel = Image.fromarray((255 * grey).astype(np.uint8)).convert("RGB")
-    draw = ImageDraw.Draw(panel)
-    for direction in np.array([[1, 0], [-1, 0], [0, 1], [0, -1]]):
-        ends = [tuple(mark * PANEL_PIXELS + direction * reach) for reach in (6, 15)]
-        draw.line(ends, MARK_COLOUR, width=2)
-    return panel
-
-
-def _card(reading: Reading, excluded: dict[tuple[str, str], list[str]]) -> dict[str, Any]:
+def _card(
+    reading: Reading, pictures: dict[str, str], excluded: dict[tuple[str, str], str]
+) -> dict[str, Any]:
     entry = reading.entry
-    exclusions = excluded.get((entry.patient, entry.lesion), [])
-    findings = {"problem": entry.problems, "excluded": exclusions, "flagged": entry.flags}
+    reason = excluded.get((entry.patient, entry.lesion), "")
+    findings = {"problem": entry.problems, "excluded": reason, "flagged": entry.flags}
     return {
         "entry": entry,
-        "exclusions": exclusions,
+        "exclusion": reason,
+        "missing": [] if reason else list(reading.missing.values()),
         "status": next((status for status, texts in findings.items() if texts), "ok"),
-        "pictures": {name: data_uri(jpeg, "image/jpeg") for name, jpeg in reading.pictures.items()},
+        "pictures": pictures,
     }
 
 
+def _many_excluded(cohort: Cohort) -> list[str]:
+    count, total = len(cohort.excluded), len(cohort.excluded) + len(cohort)
+    if not count or count < MANY_EXCLUDED * total:
+        return []
+    return [
+        f"{count} of the {total} lesions are excluded ({_by_outcome(cohort.excluded)}). Results "
+        "describe only the others. The reasons are listed under Excluded lesions."
+    ]
+
+
+def _by_outcome(lesions: Sequence[Lesion | Exclusion]) -> str:
+    counts = Counter(one.label for one in lesions)
+    return ", ".join(f"{counts[label]} {name}" for label, name in OUTCOMES.items() if counts[label])
+
+
 def _summary(cohort: Cohort, statuses: Counter[str]) -> str:
-    outcomes = Counter(OUTCOMES[lesion.label] for lesion in cohort.lesions)
-    counts = ", ".join(f"{outcomes[name]} {name}" for name in OUTCOMES.values() if outcomes[name])
     usable = "No lesion can be used."
     if cohort.lesions:
         usable = (
-            f"Lesions: {len(cohort)} ({counts}). Patients: {len(set(cohort.patients))}. "
-            f"Images: {', '.join(cohort.modalities)}."
+            f"Lesions: {len(cohort)} ({_by_outcome(cohort.lesions)}). Patients: {len(set(cohort.patients))}. "
+            f"Images: {', '.join(map(title_of, cohort.modalities)) or 'none'}."
         )
     return (
         f"{usable} Flagged: {statuses['flagged']}. Excluded: {statuses['excluded']}. "
         f"With a problem: {statuses['problem']}."
     )
-
-
-def _resolved(entries: list[Entry], folder: Path) -> pd.DataFrame:
-    """Excluded lesions keep their rows, so that the table gives the same cohort."""
-    rows = [
-        {
-            "patient": entry.patient,
-            "lesion": entry.lesion,
-            "label": entry.label,
-            **dict(zip(("x_lps", "y_lps", "z_lps"), entry.centre_lps or (), strict=True)),
-            "size_mm": entry.size_mm,
-            **entry.covariates,
-            **{f"{name}_unit": entry.units.get(name) for name in PHYSICAL},
-            **{name: str(folder.absolute() / one.path) for name, one in entry.images.items()},
-        }
-        for entry in entries
-    ]
-    return pd.DataFrame(rows).dropna(axis="columns", how="all")

@@ -1,16 +1,20 @@
-import io
+import re
 
 import numpy as np
 import pytest
-from PIL import Image
 
 from pca_jax.data.crop import lesion_axes
+from pca_jax.data.phantom import PhantomScan, list_phantom
 from pca_jax.data.volume import Volume
 from pca_jax.errors import InputError
-from pca_jax.report.check import PANEL_PIXELS, check, illustrate
+from pca_jax.report.check import check
+from pca_jax.report.drawing import MARK_COLOUR, PANEL_PIXELS
+from pca_jax.report.overview import CLOSE_UP_MM, illustrate
 from pca_jax.settings import CohortSettings, Settings
+from tests.data.outline_writers import ball
 from tests.data.writers import (
     AT_CENTRE,
+    CENTRE,
     assert_same_cohort,
     load,
     patient_row,
@@ -37,6 +41,7 @@ def test_the_resolved_table_gives_the_same_cohort(tmp_path, capsys):
     assert "\n'=1+1," in (out / "lesions.csv").read_text()
     page = (out / "check.html").read_text()
     assert "<b>" not in page and "&lt;b&gt;../x" in page
+    assert page.index("1 of the 3 lesions are excluded (1 negative)") < page.index("<h2>")
     assert "it has no adc image" in page and page.count("data:image/jpeg") == 5
 
 
@@ -99,13 +104,57 @@ def test_the_mark_is_on_the_lesion_with_left_on_the_right(order, flips):
     voxels = np.full((80, 80, 5), 10, np.float32)
     voxels[55:66, 15:26, 3] = 100  # to the patient's left, and anterior
     volume = reoriented(Volume(voxels, grid.affine), order, flips)
-    jpeg = illustrate(volume, (grid.affine @ [60, 20, 3, 1])[:3], lesion_axes(volume))
-    picture = np.array(Image.open(io.BytesIO(jpeg)), int)
+    picture = illustrate(volume, (grid.affine @ [60, 20, 3, 1])[:3], lesion_axes(volume))
+    picture = np.array(picture, int)
     for panel, expected in zip(
         np.hsplit(picture, 2), [(20.5 / 80, 60.5 / 80), (0.5, 0.5)], strict=True
     ):
+        panel[-25:] = 0  # the scale bar
         is_mark = panel[..., 0] - panel[..., 2] > 100
         for pixels in (is_mark, panel[..., 2] > 200):
             assert np.argwhere(pixels).mean(axis=0) / PANEL_PIXELS == pytest.approx(
                 expected, abs=0.015
             )
+
+
+def test_the_outline_is_drawn_around_the_lesion():
+    volume = scan(shape=(60, 60, 9), spacing=(1, 1, 2))
+    picture = illustrate(volume, CENTRE, lesion_axes(volume), ball(volume, CENTRE, 12))
+    line = np.argwhere((np.array(picture)[:, PANEL_PIXELS:] == MARK_COLOUR).all(axis=2))
+    radii_mm = np.linalg.norm(line - PANEL_PIXELS / 2, axis=1) * CLOSE_UP_MM / PANEL_PIXELS
+    assert len(line) > 150 and radii_mm == pytest.approx(12, abs=1.5)
+
+
+def test_the_resolved_table_keeps_outlines_dates_and_blank_labels(tmp_path):
+    grid = scan(shape=(40, 30, 9))
+    small, large = ball(grid, (2, -20, 31), 4), ball(grid, (22, -20, 31), 6)
+    save(tmp_path / "mask.nii", Volume(small.voxels + 2 * large.voxels, grid.affine))
+    rows = [
+        {"patient": "a", "mask": "mask.nii", "t2": save(tmp_path / "t2.nii", grid)},
+        patient_row(tmp_path, 1, study_date="25/03/2024"),
+    ]
+    table = save_table(tmp_path, *rows)
+    check(table, tmp_path / "out")
+    again, first = load(tmp_path / "out/lesions.csv"), load(table)
+    assert_same_cohort(again, first)
+    for one, other, mask in zip(again.lesions, first.lesions, (small, large), strict=False):
+        np.testing.assert_array_equal(one.outline.voxels, other.outline.voxels)
+        assert one.outline.voxels.sum() == mask.voxels.sum()
+    assert "p1,1,1,2024-03-25," in (tmp_path / "out/lesions.csv").read_text()
+
+
+@pytest.mark.parametrize(
+    ("shift_mm", "slices", "expected"),
+    [((0, 0, 0), 19, None), ((3, -4, 0), 19, 5), ((0, 0, 5), 19, 5), ((3, -4, 0), 1, None)],
+)
+def test_an_offset_from_the_t2_is_flagged(tmp_path, capsys, shift_mm, slices, expected):
+    centre = list_phantom(CohortSettings(phantom_patients=1)).entries[0].centre_lps
+    t2, adc = (PhantomScan(0, 0, name).read() for name in ("t2", "adc"))
+    first = min(round(adc.grid.to_index(centre)[2]), 19 - slices)
+    affine = adc.affine.copy()
+    affine[:3, 3] = adc.grid.to_world(np.array([0, 0, first])) + shift_mm
+    row = dict(zip(AT_CENTRE, centre, strict=True), patient="a", t2=save(tmp_path / "t2.nii", t2))
+    row["adc"] = save(tmp_path / "adc.nii", Volume(adc.voxels[..., first : first + slices], affine))
+    check(save_table(tmp_path, row), tmp_path / "out")
+    found = re.findall(r"flagged. adc: offset by (\S+) mm", capsys.readouterr().out)
+    assert list(map(float, found)) == ([pytest.approx(expected, abs=1)] if expected else [])

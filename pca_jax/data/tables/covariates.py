@@ -122,7 +122,7 @@ def expand_covariates(patterns: Sequence[str], cohort: Cohort) -> tuple[str, ...
     for pattern in (pattern for pattern in patterns if not matching([pattern], columns)):
         raise InputError(
             f"No column of {cohort.source} matches {pattern} in --covariates. "
-            f"It has: {listed(columns)}."
+            f"It has: {abridged(columns)}."
         )
     return matching(patterns, columns)
 
@@ -131,7 +131,7 @@ def require_covariates(cohort: Cohort, columns: Sequence[str]) -> None:
     if lacking := [column for column in columns if not is_given(cohort.lesions, column)]:
         raise InputError(
             f"The model needs {lacking[0]}, but no lesion in {cohort.source} has one (its other "
-            f"columns: {listed(sorted(columns_of(cohort.lesions)))}). Add that column, or train "
+            f"columns: {abridged(sorted(columns_of(cohort.lesions)))}). Add that column, or train "
             "without it in --covariates."
         )
 
@@ -156,7 +156,7 @@ def columns_of(lesions: Sequence[Lesion | Entry]) -> list[str]:
     return list(dict.fromkeys(name for one in lesions for name in one.covariates))
 
 
-def listed(names: Sequence[str], most: int = 12) -> str:
+def abridged(names: Sequence[str], most: int = 12) -> str:
     more = f" and {len(names) - most:,} more" if len(names) > most else ""
     return (", ".join(names[:most]) or "none") + more
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from pca_jax.data.listing import Entry, Listing
 from pca_jax.data.tables import cells
 from pca_jax.data.tables.columns import is_reserved, known_name
-from pca_jax.data.tables.covariates import cell, columns_of, is_mostly_text, listed, matching
+from pca_jax.data.tables.covariates import abridged, cell, columns_of, is_mostly_text, matching
 from pca_jax.data.tables.sheet import Row, read_rows
 from pca_jax.settings import CohortSettings
 
@@ -59,7 +59,7 @@ def adopt_features(listing: Listing, columns: Iterable[str], table: str) -> None
     if passed_over:
         listing.remarks.append(
             f"These columns of {table} look like identifiers or outcomes, so they are not used as "
-            f"features: {listed(passed_over)}. To use one, name it in --covariates."
+            f"features: {abridged(passed_over)}. To use one, name it in --covariates."
         )
 
 
@@ -68,7 +68,7 @@ def choose_features(listing: Listing, covariates: Sequence[str]) -> tuple[str, .
     named = set(matching(covariates, listing.features))
     chosen = [name for name in listing.features if name in named] or listing.features
     if chosen:
-        listing.remarks.append(f"The features ({len(chosen):,}) are {listed(chosen, most=5)}.")
+        listing.remarks.append(f"The features ({len(chosen):,}) are {abridged(chosen, most=5)}.")
     return tuple(chosen)
 
 
@@ -142,6 +142,6 @@ def _pair(path: Path, rows: list[Row], listing: Listing) -> list[tuple[Entry, Ro
                 "one with the names spelled the same way, or remove the lesion."
             )
     if unused:
-        places = listed([row.where for row in unused.values()], most=5)
+        places = abridged([row.where for row in unused.values()], most=5)
         listing.remarks.append(f"These rows match no lesion, and are not used: {places}.")
     return pairs
