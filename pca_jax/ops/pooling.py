@@ -10,7 +10,7 @@ from jaxtyping import Array, Float
 MOST_DEVIATIONS = 3.0  # beyond this a window draws no more weight, as it may hold a vessel
 # Prior means and SDs: the factors on reach and sharpness (as logarithms), a slope and an intercept.
 _PRIOR_MEANS, _PRIOR_SDS = (0.0, 0.0, 1.0, 0.0), (0.3, 0.4, 1.0, 5.0)
-_STEPS = 12
+_STEPS, _STEP_LENGTHS = 10, (1.0, 0.4, 0.1)
 
 
 class Windows(NamedTuple):
@@ -59,6 +59,10 @@ def fit_pooling(
         values = parameters[2] * pool(windows, *(start * jnp.exp(parameters[:2]))) + parameters[3]
         return values, values
 
+    def loss(parameters: Array) -> Array:
+        misfits = counts * jax.nn.softplus((1 - 2 * labels) * log_odds(parameters)[0])
+        return misfits.sum() + (precisions * (parameters - means) ** 2).sum() / 2
+
     def fisher_step(_: int, parameters: Array) -> Array:
         jacobian, values = jax.jacfwd(log_odds, has_aux=True)(parameters)
         risks = jax.nn.sigmoid(values)
@@ -66,7 +70,10 @@ def fit_pooling(
             gradient = (counts * (risks - labels)) @ jacobian + precisions * (parameters - means)
             fisher = jacobian.T @ ((counts * risks * (1 - risks))[:, None] * jacobian)
         step = jnp.linalg.solve(fisher + jnp.diag(precisions), gradient)
-        # Short steps, as the information leaves out the pooling's own curvature.
-        return parameters - 0.7 * step / jnp.maximum(1, jnp.abs(step).max())
+        # A whole step can overshoot, as the information leaves out the pooling's own curvature.
+        tried = parameters - jnp.outer(
+            jnp.array(_STEP_LENGTHS), step / jnp.maximum(1, abs(step).max())
+        )
+        return tried[jax.vmap(loss)(tried).argmin()]
 
     return start * jnp.exp(lax.fori_loop(0, _STEPS, fisher_step, means)[:2])
