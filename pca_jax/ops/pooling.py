@@ -1,16 +1,13 @@
-"""A soft search for a lesion among windows around its mark, and the fit of its two parameters."""
+"""A soft search for a lesion among windows around its mark, and a loss that can tune it."""
 
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax import lax
 from jaxtyping import Array, Float
 
 MOST_DEVIATIONS = 3.0  # beyond this a window draws no more weight, as it may hold a vessel
-# Prior means and SDs: the factors on reach and sharpness (as logarithms), a slope and an intercept.
-_PRIOR_MEANS, _PRIOR_SDS = (0.0, 0.0, 1.0, 0.0), (0.3, 0.4, 1.0, 5.0)
-_STEPS, _STEP_LENGTHS = 10, (1.0, 0.4, 0.1)
+PRIOR_MEANS, PRIOR_SDS = (0.0, 0.0, 1.0, 0.0), (0.3, 0.4, 1.0, 5.0)  # in `pooling_loss`
 
 
 class Windows(NamedTuple):
@@ -38,42 +35,22 @@ def pool(windows: Windows, reach_mm: Array, sharpness: Array) -> Float[Array, " 
     return (weights * windows.suspicion).sum(axis=-1) / weights.sum(axis=-1)
 
 
-@jax.jit
-def fit_pooling(
+def pooling_loss(
+    parameters: Float[Array, "4"],
     windows: Windows,
     labels: Float[Array, " lesion"],
     counts: Float[Array, " lesion"],
     start: Float[Array, "2"],
-) -> Float[Array, "2"]:
-    """The most probable reach and sharpness, in a logistic regression on the pooled value.
+) -> Float[Array, ""]:
+    """The negative log posterior of a logistic regression on the pooled value.
 
     Args:
+        parameters: The logarithms of the factors on `start`, then a slope and an intercept.
         windows: Each training lesion's windows.
         labels: 1 for a significant lesion, and 0 for another.
         counts: How often each lesion counts. Padding has 0.
-        start: The reach in mm and the sharpness on which log-normal priors are centred.
+        start: The reach in mm and the sharpness on which the priors are centred.
     """
-    means, precisions = jnp.array(_PRIOR_MEANS), jnp.array(_PRIOR_SDS) ** -2
-
-    def log_odds(parameters: Array) -> tuple[Array, Array]:
-        values = parameters[2] * pool(windows, *(start * jnp.exp(parameters[:2]))) + parameters[3]
-        return values, values
-
-    def loss(parameters: Array) -> Array:
-        misfits = counts * jax.nn.softplus((1 - 2 * labels) * log_odds(parameters)[0])
-        return misfits.sum() + (precisions * (parameters - means) ** 2).sum() / 2
-
-    def fisher_step(_: int, parameters: Array) -> Array:
-        jacobian, values = jax.jacfwd(log_odds, has_aux=True)(parameters)
-        risks = jax.nn.sigmoid(values)
-        with jax.default_matmul_precision("highest"):
-            gradient = (counts * (risks - labels)) @ jacobian + precisions * (parameters - means)
-            fisher = jacobian.T @ ((counts * risks * (1 - risks))[:, None] * jacobian)
-        step = jnp.linalg.solve(fisher + jnp.diag(precisions), gradient)
-        # A whole step can overshoot, as the information leaves out the pooling's own curvature.
-        tried = parameters - jnp.outer(
-            jnp.array(_STEP_LENGTHS), step / jnp.maximum(1, abs(step).max())
-        )
-        return tried[jax.vmap(loss)(tried).argmin()]
-
-    return start * jnp.exp(lax.fori_loop(0, _STEPS, fisher_step, means)[:2])
+    log_odds = parameters[2] * pool(windows, *(start * jnp.exp(parameters[:2]))) + parameters[3]
+    deviations = (parameters - jnp.array(PRIOR_MEANS)) / jnp.array(PRIOR_SDS)
+    return (counts * jax.nn.softplus((1 - 2 * labels) * log_odds)).sum() + (deviations**2).sum() / 2

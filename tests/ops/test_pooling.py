@@ -3,20 +3,20 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from jax.test_util import check_grads
-from scipy.optimize import minimize
 from scipy.special import expit, softmax
+from scipy.stats import norm
+from sklearn.metrics import log_loss
 
-from pca_jax.ops.pooling import Windows, fit_pooling, pool
+from pca_jax.ops.pooling import PRIOR_MEANS, PRIOR_SDS, Windows, pool, pooling_loss
 
 SHIFTS = np.arange(-8.0, 9.0, 2.0)
 
 
-def draw(seed, count=256, astray_mm=0.0):
-    """Positives have a bump, which lies that far to one side of the mark."""
+def draw(seed, count=256):
+    """Positives have a bump at the mark."""
     rng = np.random.default_rng(seed)
     labels = rng.integers(0, 2, count).astype(float)
-    centres = astray_mm * rng.choice([-1, 1], (count, 1))
-    bumps = 2 * labels[:, None] * np.exp(-((SHIFTS - centres) ** 2) / 4)
+    bumps = 2 * labels[:, None] * np.exp(-(SHIFTS**2) / 4)
     suspicion = bumps + rng.normal(0, 0.7, bumps.shape)
     return Windows(suspicion, np.tile(SHIFTS**2, (count, 1)), np.zeros_like(bumps)), labels
 
@@ -37,16 +37,11 @@ def test_it_works_under_jit_vmap_and_grad():
     check_grads(lambda s, b: pool(windows, s, b), (2.0, 2.0), 1, atol=1e-2, rtol=1e-2, eps=1e-2)
 
 
-@pytest.mark.parametrize(("astray_mm", "is_wider"), [(0, False), (5, True)])
-def test_the_fit_finds_scipys_optimum_and_widens_when_marks_stray(astray_mm, is_wider):
-    windows, labels = draw(2, astray_mm=astray_mm)
-    counts = (np.arange(256) < 200).astype(float)
-
-    def loss(p):
-        risks = expit(p[2] * pool(windows, *(2 * np.exp(p[:2]))) + p[3])
-        misfit = -counts @ np.log(np.where(labels, risks, 1 - risks))
-        return misfit + (((p - [0, 0, 1, 0]) / [0.3, 0.4, 1, 5]) ** 2).sum() / 2
-
-    found = fit_pooling(windows, labels, counts, np.array([2.0, 2.0]))
-    np.testing.assert_allclose(found, 2 * np.exp(minimize(loss, np.zeros(4)).x[:2]), rtol=0.02)
-    assert (found[0] > 2) == is_wider
+def test_the_loss_is_the_negative_log_posterior():
+    (windows, labels), p = draw(2), np.array([0.2, -0.3, 1.5, -1.0])
+    risks = expit(p[2] * pool(windows, *(2 * np.exp(p[:2]))) + p[3])[:200]
+    prior = norm(PRIOR_MEANS, PRIOR_SDS)
+    expected = log_loss(labels[:200], risks, normalize=False)
+    expected += (prior.logpdf(PRIOR_MEANS) - prior.logpdf(p)).sum()
+    found = jax.jit(pooling_loss)(p, windows, labels, np.arange(256) < 200, np.array([2.0, 2.0]))
+    assert found == pytest.approx(expected, rel=1e-5)
