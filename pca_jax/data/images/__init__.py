@@ -4,9 +4,12 @@ import importlib
 from dataclasses import dataclass
 from pathlib import Path
 
-from pca_jax.data.images.channels import Channels, channel_index
-from pca_jax.data.images.common import make_volume, reading
+import numpy as np
+
+from pca_jax.data.images.channels import Channels, channel_index, parse_channel
+from pca_jax.data.images.common import Unusable, is_axial, make_volume, reading, unfit_message
 from pca_jax.data.volume import Volume
+from pca_jax.modalities import modality_of
 
 READERS = {
     ".nii": "nifti",
@@ -16,6 +19,7 @@ READERS = {
     ".nrrd": "nrrd",
     ".nhdr": "nrrd",
 }
+THICK_SLICES = 2.5  # times as thick as a pixel is wide
 
 
 def format_of(name: str) -> str | None:
@@ -28,6 +32,11 @@ class ImageFile:
     nifti_transform: str = ""
     channel: str = ""  # which volume of a 4-D file is meant: a number from 0, or such as b=1400
     modality: str = ""  # the table's column, if it is read as one
+
+    @property
+    def b_value(self) -> float | None:
+        is_b_value, number = parse_channel(self.channel) or (False, None)
+        return number if is_b_value else None
 
     def read(self) -> Volume:
         return self.volume(self.read_whole())
@@ -45,4 +54,15 @@ class ImageFile:
         with reading(self.path):
             if index is None:
                 index = channel_index(whole, self.channel, self.modality)
-            return make_volume(whole.values[..., index], whole.affine, whole.notes)
+            volume = make_volume(whole.values[..., index], whole.affine, whole.notes)
+            _check_plane(volume, self.modality)
+        return volume
+
+
+def _check_plane(volume: Volume, modality: str) -> None:
+    """A converted file keeps one sign of the plane that it was acquired in: its thick slices."""
+    rule = modality_of(modality).series
+    _, in_plane, thick = np.argsort(spacing := volume.spacing_mm)
+    is_thick = spacing[thick] >= THICK_SLICES * spacing[in_plane]
+    if rule and rule.is_plain_axial and is_thick and not is_axial(volume.affine[:3, thick]):
+        raise Unusable(unfit_message(modality, "sagittal or coronal"))

@@ -11,6 +11,8 @@ from pca_jax.data.volume import Volume
 from pca_jax.errors import InputError
 
 MAX_VOXELS = 2**28
+MAX_SPARE_BYTES = 2**20  # beside the voxels
+TOO_LONG = "holds far more data than its header declares. Save it again."
 SPACING_RANGE_MM = (0.02, 50.0)
 
 
@@ -54,6 +56,17 @@ def affine_of(steps: np.ndarray, origin: np.ndarray) -> np.ndarray:
     affine = np.eye(4)
     affine[:3, :3], affine[:3, 3] = steps, origin
     return affine
+
+
+def is_axial(normal: np.ndarray) -> bool:
+    return bool(np.abs(normal).argmax() == 2)
+
+
+def unfit_message(modality: str, fault: str) -> str:
+    return (
+        f"is given as {modality}, but it is {fault}. Name the plain axial image. To use this one "
+        f"all the same, rename its column, as in {modality}_other, and list that in --modalities."
+    )
 
 
 def make_volume(values: np.ndarray, affine: np.ndarray, notes: Sequence[str] = ()) -> Volume:

@@ -10,7 +10,7 @@ import nibabel
 import numpy as np
 
 from pca_jax.data.images.channels import Channels
-from pca_jax.data.images.common import Unusable, checked_shape, reading
+from pca_jax.data.images.common import MAX_SPARE_BYTES, TOO_LONG, Unusable, checked_shape, reading
 from pca_jax.data.volume import RAS_TO_LPS, Grid
 
 MM_PER_UNIT = {1: 1000.0, 3: 0.001}  # NIFTI_UNITS_METER and _MICRON; mm otherwise
@@ -28,7 +28,9 @@ def read(path: Path, trusted: str = "") -> Channels:
         values = np.asanyarray(image.dataobj).reshape(shape, order="F")
         if isinstance(values, np.memmap):
             values = np.array(values)
-        stream.read(1)  # gzip verifies its checksum only at the end of the stream
+        # gzip verifies its checksum only at the end of the stream.
+        if len(stream.read(MAX_SPARE_BYTES)) == MAX_SPARE_BYTES:
+            raise Unusable(TOO_LONG)
     count = shape[3]
     unit = SECONDS_PER_UNIT.get(int(image.header["xyzt_units"]) & 0x38, 0)
     step_s = float(image.header["pixdim"][4]) * unit if count > 1 else 0

@@ -11,7 +11,7 @@ import nrrd
 import numpy as np
 
 from pca_jax.data.images.channels import Channels
-from pca_jax.data.images.common import Unusable, affine_of, checked_shape
+from pca_jax.data.images.common import MAX_SPARE_BYTES, TOO_LONG, Unusable, affine_of, checked_shape
 
 SIGNS_TO_LPS = {
     **dict.fromkeys(("lps", "left-posterior-superior"), (1, 1, 1)),
@@ -22,7 +22,6 @@ MM_PER_UNIT = {"": 1.0, "mm": 1.0, "cm": 10.0, "m": 1000.0, "um": 0.001}
 SECONDS_PER_UNIT = {"ms": 0.001, "s": 1.0}
 UNPACKERS: dict[str, Any] = {"gzip": gzip.open, "gz": gzip.open, "bzip2": bz2.open, "bz2": bz2.open}
 WIDEST_VOXEL_BYTES = 8
-MAX_SKIPPED_BYTES = 2**20
 
 
 def read(path: Path) -> Channels:
@@ -71,14 +70,14 @@ def _read_values(file: BinaryIO, header: dict[str, Any], path: Path) -> np.ndarr
         return nrrd.read_data(header, file, str(path))
     name = header.pop("data file", header.pop("datafile", None))
     with (path.parent / name).open("rb") if name else file as packed:
-        for _ in range(min(header.pop("line skip", header.pop("lineskip", 0)), MAX_SKIPPED_BYTES)):
+        for _ in range(min(header.pop("line skip", header.pop("lineskip", 0)), MAX_SPARE_BYTES)):
             packed.readline()
-        most = math.prod(map(int, header["sizes"])) * WIDEST_VOXEL_BYTES + MAX_SKIPPED_BYTES
+        most = math.prod(map(int, header["sizes"])) * WIDEST_VOXEL_BYTES + MAX_SPARE_BYTES
         with unpack(packed) as stream:
             content = io.BytesIO()
             while block := stream.read(2**20):
                 if content.tell() + content.write(block) > most:
-                    raise Unusable("unpacks to far more than its header declares. Save it again.")
+                    raise Unusable(TOO_LONG)
     size = content.tell()
     content.seek(0)
     values = nrrd.read_data(header | {"encoding": "raw"}, content)

@@ -1,98 +1,94 @@
-"""Choosing the series for a lesion."""
+"""Choosing the exam and the series for a lesion."""
 
-from collections.abc import Collection, Sequence
-from pathlib import Path
+from collections.abc import Sequence
 
-from pca_jax.data.images.dicom.roles import ROLES, RULES, is_axial
-from pca_jax.data.images.dicom.search import Folder, scan, stacks_in, walk
+from pca_jax.data.images.common import is_axial
+from pca_jax.data.images.dicom.roles import DIFFUSION, LOW_B_VALUE, RULES
 from pca_jax.data.images.dicom.stack import Stack
 from pca_jax.data.listing import Entry
 from pca_jax.data.volume import Point
 from pca_jax.errors import InputError
+from pca_jax.modalities import PHYSICAL
 
-HIGH_B_VALUE = 600
+THIN_SLICE_MM = 1.5  # such a series can be cut in any plane
+# UCUM codes, as multiples of a modality's base unit.
+UNITS = {"mm²/s": {"mm2/s": 1.0, "um2/ms": 1e-3, "um2/s": 1e-6, "10-6.mm2/s": 1e-6, "m2/s": 1e6}}
 
 
-class Finder:
-    """Answers a table's cells, and reads no header twice."""
+def of_exam(stacks: Sequence[Stack], entry: Entry) -> list[Stack]:
+    """The series of the exam that an entry's study date or outline names, or else all of them."""
+    drawn = {stack.series.exam for stack in stacks if stack.series.uid in entry.drawn_on}
+    stacks = [stack for stack in stacks if stack.series.exam in drawn or not drawn]
+    dates = sorted({stack.series.study_date for stack in stacks} - {""})
+    if not entry.study_date or not dates:
+        return stacks
+    if entry.study_date not in dates:
+        exams = "its outline was drawn on the exam" if drawn else "its DICOM folder has only exams"
+        raise InputError(
+            f"study_date is {_dashed(entry.study_date)}, but {exams} of "
+            f"{', '.join(map(_dashed, dates))}. Correct the date, or leave it blank."
+        )
+    return [stack for stack in stacks if stack.series.study_date == entry.study_date]
 
-    def __init__(self, roles: Collection[str]) -> None:
-        self._roles = roles
-        self._folders: dict[Path, Folder] = {}
-        self._stacks: dict[tuple[Path, bool], list[Stack]] = {}
 
-    def in_patient_folder(self, path: Path, modality: str, entry: Entry) -> Stack | None:
-        stacks = self._search(path, thorough=False)
-        return choose(_of_role(stacks, modality), modality, entry)
-
-    def named(self, path: Path, modality: str, entry: Entry) -> Stack | None:
-        """The series in a folder, or the one that a file belongs to."""
-        stacks = self._search(path, thorough=False)
-        if not any(stack.role == modality for stack in stacks):
-            stacks = self._search(path, thorough=True)
-        if len({stack.series.uid for stack in stacks}) > 1:
-            if not (candidates := _of_role(stacks, modality)):
-                raise InputError(_ambiguity(f"{path} holds no series known as {modality}", stacks))
-            return choose(candidates, modality, entry)
-        # One series is taken at the user's word, unless its headers say that it is another kind.
-        own = [stack for stack in stacks if stack.role == modality]
-        own = own or [s for s in stacks if not s.role or modality not in (*ROLES, "ktrans")]
-        if not own:
-            raise InputError(
-                f"{path} is given as {modality}, but its headers describe {stacks[0].role}. "
-                "Correct the path."
-            )
-        highest = max(stack.b_value or 0 for stack in own)
-        own = [stack for stack in own if (stack.b_value or 0) == highest or stack.role != "dwi"]
-        return choose([stack for stack in own if len(stack.frames) > 1] or own, modality, entry)
-
-    def _search(self, path: Path, thorough: bool) -> list[Stack]:
-        if (path, thorough) not in self._stacks:
-            if path.is_dir():
-                folders = [self._scan(folder, thorough) for folder in walk(path)]
-                stacks = stacks_in(folders)
-            else:
-                folders = [scan(Folder(path.parent, [path.name], has_subfolders=True), None)]
-                if len(folders[0].frames) == 1:  # one slice, with the others beside it
-                    folders = [self._scan(next(walk(path.parent)), thorough=True)]
-                stacks = _series_of(path, stacks_in(folders))
-            damage = [text for f in folders for text in f.damage if not f.frames or not stacks]
-            if damage:
-                raise InputError(damage[0])
-            if not stacks and (thorough or not any(folder.patients for folder in folders)):
-                raise InputError(
-                    f"{path} holds no DICOM image with a position. Name a NIfTI, MetaImage or "
-                    "NRRD file, or a folder of DICOM files."
-                )
-            self._stacks[path, thorough] = stacks
-        return self._stacks[path, thorough]
-
-    def _scan(self, folder: Folder, thorough: bool) -> Folder:
-        known = self._folders.get(folder.path)
-        if known is None or (thorough and not known.frames):
-            self._folders[folder.path] = scan(folder, None if thorough else self._roles)
-        return self._folders[folder.path]
+def choose_by_role(
+    stacks: Sequence[Stack], role: str, entry: Entry, *, any_protocol: bool = False
+) -> Stack | None:
+    """Of all of a patient's series, the one that serves as `role`."""
+    candidates = _of_role(stacks, role)
+    if not candidates:
+        entry.flags += [
+            f"{role}: series {stack.series.number} is passed over, as it is {fault}"
+            for stack in stacks
+            if stack.role == role and (fault := unfit_for(role, stack))
+        ]
+    return choose(candidates, role, entry, others=stacks, any_protocol=any_protocol)
 
 
 def choose(
-    candidates: Sequence[Stack], modality: str, entry: Entry, *, any_protocol: bool = False
+    candidates: Sequence[Stack],
+    modality: str,
+    entry: Entry,
+    *,
+    others: Sequence[Stack] = (),
+    any_protocol: bool = False,
 ) -> Stack | None:
-    """Of the series that hold the lesion, the latest: if they are repeats of one protocol in one
-    study, or with `any_protocol`."""
+    """The series that the outline names, or else the latest that holds the lesion.
+
+    Args:
+        candidates: Series of the right kind.
+        modality: What they are to serve as.
+        entry: The lesion. The choice is written into its notes and flags.
+        others: The patient's other series, which show what a map was made from.
+        any_protocol: Whether to choose, with a flag, among series that are not repeats.
+    """
+    drawn = [stack for stack in candidates if stack.series.uid in entry.drawn_on]
+    candidates = drawn or candidates
     if not candidates or entry.centre_lps is None:
         return candidates[0] if len(candidates) == 1 else None
     holders = sorted(_nearest(candidates, entry.centre_lps), key=_when)
-    protocols = {(s.series.patient, s.series.study, s.series.name) for s in holders}
-    if not any_protocol and (len(protocols) > 1 or len(set(map(_when, holders))) < len(holders)):
-        raise InputError(_ambiguity(f"several series could be the {modality} image", holders))
-    note = f"{modality}: {holders[-1].describe()}"
-    if len(holders) > 1:
-        numbers = ", ".join(str(stack.series.number) for stack in holders)
-        note += f", the latest of those that hold the lesion ({numbers})"
-    elif len(candidates) > 1:
+    best = holders
+    if modality in RULES and RULES[modality].is_diffusion_map:
+        best = _main_maps(holders, others, any_protocol)
+    is_repeat = len(set(map(_protocol, best))) == 1 and len(set(map(_when, best))) == len(best)
+    if not (any_protocol or is_repeat):
+        raise InputError(ambiguity(f"several series could be the {modality} image", best))
+    chosen = best[-1]
+    note = f"{modality}: {chosen.describe()}"
+    if drawn:
+        note += ", on which the outline was drawn"
+    elif len(best) > 1:
+        note += f", the latest of those that hold the lesion ({_numbers(best)})"
+    elif len(holders) == 1 < len(candidates):
         note += f", the one of {len(candidates)} that holds the lesion or is nearest to it"
     entry.notes.append(note)
-    return holders[-1]
+    if unlike := [stack for stack in holders if _protocol(stack) != _protocol(chosen)]:
+        entry.flags.append(
+            f"{modality}: series {chosen.series.number} is used, but series {_numbers(unlike)} "
+            "of another protocol could be meant"
+        )
+    _apply_header(chosen, modality, entry, entry.centre_lps)
+    return chosen
 
 
 def choose_in_one_study(stacks: Sequence[Stack], roles: Sequence[str], entry: Entry) -> None:
@@ -100,9 +96,9 @@ def choose_in_one_study(stacks: Sequence[Stack], roles: Sequence[str], entry: En
     centre = entry.centre_lps
     if centre is None or not stacks:
         return
-    studies: dict[str, list[Stack]] = {}
+    studies: dict[tuple[str, str], list[Stack]] = {}
     for stack in stacks:
-        studies.setdefault(stack.series.study, []).append(stack)
+        studies.setdefault(stack.series.exam, []).append(stack)
 
     def merit(study: list[Stack]) -> tuple[int, float, tuple[str, str, int]]:
         found = [candidates for role in roles if (candidates := _of_role(study, role))]
@@ -113,8 +109,8 @@ def choose_in_one_study(stacks: Sequence[Stack], roles: Sequence[str], entry: En
     if len(studies) > 1:
         entry.notes.append(f"of {len(studies)} studies, the one that holds the lesion is used")
     for role in roles:
-        if stack_of_role := choose(_of_role(study, role), role, entry, any_protocol=True):
-            entry.images[role] = stack_of_role
+        if chosen := choose_by_role(study, role, entry, any_protocol=True):
+            entry.images[role] = chosen
 
 
 def compare_series(entry: Entry) -> None:
@@ -122,10 +118,73 @@ def compare_series(entry: Entry) -> None:
     series = [source.series for source in entry.images.values() if isinstance(source, Stack)]
     if len({one.patient for one in series}) > 1:
         entry.problems.append("its DICOM series have different patient IDs. Correct the paths.")
-    elif len({one.study for one in series}) > 1:
+    elif len({one.exam for one in series}) > 1:
         entry.flags.append("its DICOM series come from different studies")
     elif len({one.frame_of_reference for one in series}) > 1:
         entry.notes.append("its series differ in frame of reference; positions are taken as given")
+
+
+def unfit_for(modality: str, stack: Stack) -> str:
+    """What keeps a series from being a modality that must be plain and axial, if anything."""
+    if modality not in RULES or not RULES[modality].is_plain_axial:
+        return ""
+    if stack.frames[0].kind.is_fat_suppressed:
+        return "fat-suppressed"
+    is_thin = len(stack.frames) > 1 and stack.frames[0].spacing_mm[2] <= THIN_SLICE_MM
+    return "" if is_axial(stack.normal) or is_thin else "sagittal or coronal"
+
+
+def ambiguity(fault: str, stacks: Sequence[Stack]) -> str:
+    listed = "; ".join(f"{stack.describe()} at {stack.path}" for stack in stacks)
+    dates = sorted(
+        {_dashed(stack.series.study_date) for stack in stacks if stack.series.study_date}
+    )
+    by_date = f"Pick an exam in a column study_date ({', '.join(dates)}), or put"
+    remedy = by_date if len(dates) > 1 else "Put"
+    return f"{fault}. {remedy} the path of one in the image's own column: {listed}"
+
+
+def _apply_header(stack: Stack, modality: str, entry: Entry, centre_lps: Point) -> None:
+    """Pass on the unit that the header declares, and say if the slices end at the lesion."""
+    if modality in PHYSICAL:
+        units = UNITS.get(PHYSICAL[modality].base_unit, {})
+        if unit := units.get(stack.frames[0].scale.unit):
+            entry.units.setdefault(modality, unit)
+    count = stack.grid.shape[2]
+    if count > 1 and not -0.25 < stack.grid.to_index(centre_lps)[2] < count - 0.75:
+        entry.flags.append(
+            f"{modality}: the lesion lies at or beyond the end of the series' {count} slices, so "
+            "a block of slices may be missing from the export"
+        )
+
+
+def _main_maps(maps: list[Stack], others: Sequence[Stack], any_protocol: bool) -> list[Stack]:
+    """Prefer the map of the main diffusion series, as one from high b-values alone reads lower."""
+
+    def merit(one: Stack) -> tuple[bool, bool, int]:
+        kind, b_values = one.frames[0].kind, _b_values_behind(one, others)
+        skips_low_b = kind.skips_low_b or (len(b_values) > 1 and min(b_values) > LOW_B_VALUE)
+        return not skips_low_b, kind.is_typed, len(b_values) * any_protocol
+
+    if len({one.series.exam for one in maps}) > 1:
+        return maps
+    highest = max(map(merit, maps))
+    best = [one for one in maps if merit(one) == highest]
+    # The main series is acquired before any extra ones.
+    return [one for one in best if _protocol(one) == _protocol(best[0]) or not any_protocol]
+
+
+def _b_values_behind(one: Stack, others: Sequence[Stack]) -> set[float]:
+    """A scanner puts a map into its diffusion series, or names it after that series."""
+    sources = [
+        stack
+        for stack in others
+        if stack.role == DIFFUSION
+        and stack.series.exam == one.series.exam
+        and (stack.series.key == one.series.key or "" != stack.series.name in one.series.name)
+    ]
+    longest = max((len(stack.series.name) for stack in sources), default=0)
+    return {s.b_value for s in sources if len(s.series.name) == longest and s.b_value is not None}
 
 
 def _nearest(stacks: Sequence[Stack], centre_lps: Point) -> list[Stack]:
@@ -134,30 +193,27 @@ def _nearest(stacks: Sequence[Stack], centre_lps: Point) -> list[Stack]:
 
 
 def _of_role(stacks: Sequence[Stack], role: str) -> list[Stack]:
-    """The axial series of a role; of diffusion series, those with the study's highest b-value."""
-    found = [stack for stack in stacks if stack.role == role and is_axial(stack.normal)]
-    if RULES[role].is_plain_axial if role in RULES else False:
-        found = [s for s in found if not s.frames[0].kind.is_fat_suppressed]
-    if role != "dwi":
+    """The axial series of a role; of diffusion series, those with the exam's highest b-value."""
+    found = [s for s in stacks if s.role == role and is_axial(s.normal) and not unfit_for(role, s)]
+    if role != DIFFUSION:
         return found
-    return [
-        stack
-        for stack in found
-        if (stack.b_value or 0)
-        == max(s.b_value or 0 for s in found if s.series.study == stack.series.study)
-        and (stack.b_value is None or stack.b_value >= HIGH_B_VALUE)
-    ]
+    found = [s for s in found if s.b_value is None or s.b_value >= RULES[role].lowest_b_value]
+    ascending = sorted(found, key=lambda stack: stack.b_value or 0)
+    highest = {stack.series.exam: stack.b_value for stack in ascending}
+    return [stack for stack in found if stack.b_value == highest[stack.series.exam]]
 
 
-def _series_of(file: Path, stacks: list[Stack]) -> list[Stack]:
-    uids = {s.series.uid for s in stacks if any(f.pixels.path == file for f in s.frames)}
-    return [stack for stack in stacks if stack.series.uid in uids]
+def _protocol(stack: Stack) -> tuple:
+    return stack.series.patient, stack.series.exam, stack.series.name, stack.frames[0].kind
 
 
 def _when(stack: Stack) -> tuple[str, str, int]:
     return stack.series.date, stack.series.time, stack.series.number
 
 
-def _ambiguity(fault: str, stacks: Sequence[Stack]) -> str:
-    listed = "; ".join(f"{stack.describe()} at {stack.path}" for stack in stacks)
-    return f"{fault}. Put the path of one in the image's own column: {listed}"
+def _numbers(stacks: Sequence[Stack]) -> str:
+    return ", ".join(str(stack.series.number) for stack in stacks)
+
+
+def _dashed(date: str) -> str:
+    return f"{date[:4]}-{date[4:6]}-{date[6:8]}"

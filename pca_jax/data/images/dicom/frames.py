@@ -17,6 +17,7 @@ KEYWORDS = (
     *("SeriesInstanceUID", "PatientID", "StudyInstanceUID", "FrameOfReferenceUID"),
     *("StudyDate", "SeriesDate", "SeriesTime", "SeriesNumber", "InstanceNumber"),
     *("NumberOfFrames", "Rows", "Columns", "BitsAllocated", "SamplesPerPixel"),
+    "LargestImagePixelValue",
     *("SpacingBetweenSlices", "SliceThickness", "RescaleSlope", "RescaleIntercept", MAPPING),
     *PLACE,
     *roles.KEYWORDS,
@@ -41,6 +42,10 @@ class Series(NamedTuple):
     def key(self) -> tuple[str, str, int]:
         """Some anonymisers give several series one UID."""
         return self.uid, self.patient, self.number
+
+    @property
+    def exam(self) -> tuple[str, str]:
+        return self.study, self.study_date
 
 
 class Scale(NamedTuple):
@@ -91,7 +96,7 @@ def read_frames(path: Path, with_headers: bool = False) -> list[Frame]:
 
 
 def _series(header: Header) -> Series:
-    study_date = re.sub(r"\D", "", header.text("StudyDate") or header.text("SeriesDate"))
+    study_date = re.sub(r"\D", "", header.text("StudyDate"))
     return Series(
         uid=header.text("SeriesInstanceUID"),
         patient=header.text("PatientID"),
@@ -111,6 +116,7 @@ def _pixels(path: Path, file: File) -> Pixels:
     shape = (frames, int(header.number("Rows")), int(header.number("Columns")))
     checked_shape(shape)
     spare_bytes = (file.pixel_bytes or 0) - math.prod(shape) * header.number("BitsAllocated") // 8
+    largest = header.number("LargestImagePixelValue") if file.is_compressed else 0
     refusal = ""
     if header.number("SamplesPerPixel", 1) != 1:
         refusal = "is a colour image. Export the series' original grey values."
@@ -118,9 +124,9 @@ def _pixels(path: Path, file: File) -> Pixels:
         refusal = "holds several slices without a position for each. Convert it to NIfTI."
     elif not file.is_compressed and spare_bytes not in (0, 1):
         refusal = "has pixels that do not fit its header. Export it again."
-    elif any(len(one.items(MAPPING)) and _mapping(one) is None for one in file.headers):
+    elif header.values(MAPPING) and _mapping(header) is None:
         refusal = "gives its values by a look-up table. Convert it to NIfTI with that applied."
-    return Pixels(path, shape, file.is_compressed, refusal)
+    return Pixels(path, shape, file.is_compressed, largest, refusal)
 
 
 def _mapping(header: Header) -> Header | None:
@@ -135,8 +141,7 @@ def _scale(header: Header) -> Scale:
     real = mapping.number("RealWorldValueSlope"), mapping.number("RealWorldValueIntercept")
     units = [code.text("CodeValue") for code in mapping.items("MeasurementUnitsCodeSequence")]
     is_same = all(math.isclose(a, b, rel_tol=1e-4) for a, b in zip(rescale, real, strict=True))
-    slope, intercept = rescale if is_same else real
-    return Scale(slope, intercept, "".join(units[:1]))
+    return Scale(*rescale) if is_same else Scale(*real, "".join(units[:1]))
 
 
 def _frame(header: Header, series: Series, pixels: Pixels, number: int, keep: bool) -> Frame:

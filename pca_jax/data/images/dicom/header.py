@@ -154,7 +154,7 @@ def _tags(keywords: Collection[str]) -> list[Any]:
 def _entry(keyword: str) -> tuple[int, str]:
     from pydicom.datadict import dictionary_VR, keyword_dict
 
-    return PRIVATE.get(keyword) or (keyword_dict[keyword], dictionary_VR(keyword))
+    return PRIVATE.get(keyword) or (keyword_dict[keyword], dictionary_VR(keyword)[:2])  # "US or SS"
 
 
 @functools.lru_cache(maxsize=4096)

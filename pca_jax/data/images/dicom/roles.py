@@ -4,8 +4,6 @@ import functools
 import re
 from typing import NamedTuple
 
-import numpy as np
-
 from pca_jax.data.images.dicom.header import Header
 from pca_jax.modalities import KNOWN
 
@@ -85,10 +83,6 @@ def b_value_in(name: str) -> float | None:
     return max(map(float, re.findall(r"\bb ?(\d{3,4}|0)\b", _words(name))), default=None)
 
 
-def is_axial(normal: np.ndarray) -> bool:
-    return bool(np.abs(normal).argmax() == 2)
-
-
 def is_diffusion(role: str) -> bool:
     """Whether a role is the diffusion images' or that of a map made from them."""
     return role == DIFFUSION or (role in RULES and RULES[role].is_diffusion_map)
@@ -116,7 +110,7 @@ def _kind(
             lowest = re.search(r"ep_b(\d+)_\d", sequence) or re.search(
                 r"\bb ?(\d+) b? ?\d{3}", name
             )
-            skips_low_b = int(lowest[1]) > LOW_B_VALUE if lowest else "high b" in name
+            skips_low_b = "high b" in name or bool(lowest and int(lowest[1]) > LOW_B_VALUE)
             return Kind(role, is_typed, bool(fat or _FAT_IN_NAME.search(name)), skips_low_b)
     return Kind()
 

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -93,9 +93,29 @@ def stacks_in(folders: Iterable[Folder]) -> list[Stack]:
     return stacks
 
 
+def stacks_at(
+    path: Path, scanner: Callable[[Folder, bool], Folder]
+) -> tuple[list[Folder], list[Stack]]:
+    """The series under a folder, or the one that a file belongs to, and the folders looked at.
+
+    Args:
+        path: A folder or a DICOM file.
+        scanner: Scans a folder. Its second argument says that every file must be read.
+    """
+    if path.is_dir():
+        folders = [scanner(folder, False) for folder in walk(path)]
+        return folders, stacks_in(folders)
+    folders = [scanner(Folder(path.parent, [path.name], has_subfolders=True), True)]
+    if len(folders[0].frames) == 1:  # one slice, with the others beside it
+        folders = [scanner(next(walk(path.parent)), True)]
+    stacks = stacks_in(folders)
+    keys = {s.series.key for s in stacks if any(f.pixels.path == path for f in s.frames)}
+    return folders, [stack for stack in stacks if stack.series.key in keys]
+
+
 def all_stacks(path: Path) -> list[Stack]:
-    """Every series under a folder, with each frame's header. A dynamic series is one stack."""
-    return stacks_in(scan(folder, None, with_headers=True) for folder in walk(path))
+    """What `stacks_at` finds, with each frame's header. A dynamic series is one stack."""
+    return stacks_at(path, lambda folder, _: scan(folder, None, with_headers=True))[1]
 
 
 def _may_have(sample: list[Frame], roles: Collection[str]) -> bool:

@@ -8,6 +8,7 @@ import numpy as np
 
 from pca_jax.data.images.common import Unusable, affine_of, checked_shape, make_volume, reading
 from pca_jax.data.images.dicom.frames import Frame, Series
+from pca_jax.data.images.dicom.pixels import check_decoded
 from pca_jax.data.images.dicom.roles import DIFFUSION, b_value_in
 from pca_jax.data.volume import Grid, Volume
 from pca_jax.errors import InputError
@@ -20,7 +21,7 @@ SLICE_TOLERANCE = 0.1  # how far a slice may lie from its place on the grid, in 
 class Stack:
     path: Path  # its folder, or one of its files where the folder holds other series too
     frames: list[Frame]
-    role: str = ""
+    role: str
     damage: tuple[str, ...] = ()  # about unreadable files beside it, which may be its slices
 
     @property
@@ -54,7 +55,13 @@ class Stack:
         real_gaps = np.sort(gaps[gaps > SAME_SLICE_MM])
         slots = np.zeros(len(heights), int)
         if real_gaps.size:
-            slots[order[1:]] = np.rint(gaps / real_gaps[(real_gaps.size - 1) // 2]).cumsum()
+            step = real_gaps[(real_gaps.size - 1) // 2]
+            # Where most gaps are holes, the files' numbers skip as many slices as the gaps do.
+            nominal = max(self.frames[0].spacing_mm[2], SAME_SLICE_MM)
+            skips = np.abs(np.diff([self.frames[index].instance for index in order]))
+            if np.allclose(gaps / nominal, skips, rtol=0, atol=SLICE_TOLERANCE):
+                step = nominal
+            slots[order[1:]] = np.rint(gaps / step).cumsum()
         return positions, slots
 
     @cached_property
@@ -107,12 +114,10 @@ class Stack:
     def _fill(self, slices: np.ndarray) -> int:
         """Write each rescaled frame into its slice, and count the exact duplicates."""
         filled: set[int] = set()
-        opened, stored = None, np.empty(0)
+        stored = {pixels: pixels.read() for pixels in dict.fromkeys(f.pixels for f in self.frames)}
+        check_decoded(stored)
         for frame, slot in zip(self.frames, self._slots[1].tolist(), strict=True):
-            if frame.pixels is not opened:
-                with reading(frame.pixels.path):
-                    opened, stored = frame.pixels, frame.pixels.read()
-            values = stored[frame.number]
+            values = stored[frame.pixels][frame.number]
             if frame.scale[:2] != (1, 0):
                 values = values * frame.scale.slope + frame.scale.intercept
             if slot in filled and not np.array_equal(slices[slot], values.astype(np.float32)):

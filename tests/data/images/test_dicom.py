@@ -7,7 +7,7 @@ from pydicom import Dataset, uid
 
 from experiments.benchmarks.download import decimals, slice_dataset
 from pca_jax.data.images.dicom import search
-from pca_jax.data.images.dicom.choice import Finder
+from pca_jax.data.images.dicom.finder import Finder
 from pca_jax.data.listing import Entry
 from pca_jax.data.volume import Volume
 from pca_jax.errors import InputError
@@ -30,9 +30,9 @@ def read(path, modality="t2"):
     return Finder([modality]).named(path, modality, entry).read()
 
 
-def edit(path, **header):
+def edit(path, **elements):
     dataset = pydicom.dcmread(path)
-    dataset.update(header)
+    dataset.update(elements)
     dataset.save_as(path)
 
 
@@ -77,28 +77,114 @@ def test_signed_values_with_unused_bits(tmp_path):
     np.testing.assert_array_equal(read(tmp_path).voxels, VOLUME.voxels - 1000)
 
 
+def compress(path, syntax):
+    gdcm = pytest.importorskip("gdcm")
+    reader, change = gdcm.ImageReader(), gdcm.ImageChangeTransferSyntax()
+    reader.SetFileName(str(path))
+    assert reader.Read()
+    change.SetTransferSyntax(gdcm.TransferSyntax(getattr(gdcm.TransferSyntax, syntax)))
+    change.SetInput(reader.GetImage())
+    assert change.Change()
+    writer = gdcm.ImageWriter()
+    writer.SetFileName(str(path))
+    writer.SetFile(reader.GetFile())
+    writer.SetImage(change.GetOutput())
+    assert writer.Write()
+    assert pydicom.dcmread(path).file_meta.TransferSyntaxUID.is_compressed
+
+
 @pytest.mark.parametrize(
     "syntax", ["JPEGLosslessProcess14_1", "JPEGLSLossless", "JPEG2000Lossless", "RLELossless"]
 )
 def test_compressed_series(tmp_path, syntax):
-    gdcm = pytest.importorskip("gdcm")
     volume = scan(shape=(40, 36, 3))
     for path in save_series(tmp_path, volume):
-        reader, change = gdcm.ImageReader(), gdcm.ImageChangeTransferSyntax()
-        reader.SetFileName(str(path))
-        assert reader.Read()
-        change.SetTransferSyntax(gdcm.TransferSyntax(getattr(gdcm.TransferSyntax, syntax)))
-        change.SetInput(reader.GetImage())
-        assert change.Change()
-        writer = gdcm.ImageWriter()
-        writer.SetFileName(str(path))
-        writer.SetFile(reader.GetFile())
-        writer.SetImage(change.GetOutput())
-        assert writer.Write()
-    assert pydicom.dcmread(path).file_meta.TransferSyntaxUID.is_compressed
+        compress(path, syntax)
     assert_same_volume(read(tmp_path), volume)
-    path.write_bytes(path.read_bytes()[:-300])
+    if syntax.startswith("JPEGLoss"):
+        path.write_bytes(path.read_bytes()[:-300])
+        with pytest.raises(InputError, match=f"{path.name} is damaged"):
+            read(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("marker", "offset", "byte"),
+    [
+        (b"\xff\xc3", 4, 0x07),  # a precision for which GDCM aborts
+        (b"\xff\xda", 900, 0xFF),  # a stray marker, of which it only prints a complaint
+    ],
+)
+def test_a_changed_byte_in_a_compressed_file_is_refused_by_name(
+    tmp_path, capfd, marker, offset, byte
+):
+    compress(path := save_series(tmp_path, scan(shape=(40, 36, 3)))[1], "JPEGLosslessProcess14_1")
+    content = bytearray(path.read_bytes())
+    content[content.index(marker) + offset] = byte
+    path.write_bytes(content)
     with pytest.raises(InputError, match=f"{path.name} is damaged"):
+        read(tmp_path)
+    assert capfd.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize("is_stated", [False, True])
+def test_damage_that_no_decoder_notices_shows_in_the_values(tmp_path, is_stated):
+    files = save_series(tmp_path, VOLUME)
+    for k, path in enumerate(files):
+        values = VOLUME.voxels[..., k].T.astype("<u2")
+        if is_stated:
+            state_largest(path, int(values.max()))
+        if k == 2:
+            values[5] += 300 if is_stated else 60000
+        edit(path, PixelData=values.tobytes())
+        compress(path, "JPEGLosslessProcess14_1")
+    with pytest.raises(InputError, match=f"{files[2].name} is damaged: it decodes"):
+        read(tmp_path)
+
+
+def state_largest(path, value):
+    dataset = pydicom.dcmread(path)
+    dataset.add_new("LargestImagePixelValue", "US", value)
+    dataset.save_as(path)
+
+
+def test_a_deflated_file_that_unpacks_to_far_too_much_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr("pca_jax.data.images.dicom.header.SMALL_BYTES", 2**16)
+    dataset = pydicom.dcmread(path := save_series(tmp_path, VOLUME)[0])
+    dataset.file_meta.TransferSyntaxUID = uid.DeflatedExplicitVRLittleEndian
+    dataset.DataSetTrailingPadding = bytes(2**20)
+    dataset.save_as(path)
+    with pytest.raises(InputError, match=f"{path.name} unpacks to far more"):
+        read(tmp_path)
+
+
+@pytest.mark.parametrize("rescale_slope", [1, 2])
+def test_a_real_world_value_mapping_gives_the_scale_and_the_unit(tmp_path, rescale_slope):
+    mapping = item(
+        RealWorldValueSlope=5e-7,
+        RealWorldValueIntercept=0.0,
+        MeasurementUnitsCodeSequence=[item(CodeValue="mm2/s")],
+    )
+    mapped = {"RealWorldValueMappingSequence": [mapping], "RescaleSlope": rescale_slope}
+    save_series(tmp_path / "a", Volume(VOLUME.voxels * 2, VOLUME.affine), **mapped)
+    save_series(tmp_path / "b", VOLUME, PatientID="b")
+    rows = [{"patient": name, **AT_CENTRE, "adc": name} for name in "ab"]
+    one, other = load(save_table(tmp_path, *rows)).crops("adc")
+    np.testing.assert_allclose(one.voxels, other.voxels, rtol=1e-5)
+
+
+def test_a_screenshot_with_a_position_but_no_spacing_is_passed_over(tmp_path):
+    save_series(tmp_path, VOLUME)
+    for path in save_series(tmp_path, scan(1, shape=(8, 8, 1)), SeriesNumber=99):
+        dataset = pydicom.dcmread(path)
+        del dataset.PixelSpacing
+        dataset.save_as(path)
+    assert_same_volume(read(tmp_path), VOLUME)
+
+
+def test_mostly_missing_slices_are_not_taken_for_thick_ones(tmp_path):
+    for path in save_series(tmp_path, VOLUME)[1::2]:
+        path.unlink()
+    with pytest.raises(InputError, match="lacks 3 of its 7 slices"):
         read(tmp_path)
 
 

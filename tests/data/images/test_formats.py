@@ -1,5 +1,6 @@
 import gzip
 import tracemalloc
+import zlib
 
 import nibabel
 import nrrd
@@ -11,7 +12,7 @@ from experiments.benchmarks.download import write_with_itk
 from pca_jax.data.images import ImageFile
 from pca_jax.data.volume import Volume
 from pca_jax.errors import InputError
-from tests.data.writers import FLIP, assert_same_volume, save, scan
+from tests.data.writers import AT_CENTRE, FLIP, assert_same_volume, load, save, save_table, scan
 
 SUFFIXES = [".nii", ".nii.gz", ".mha", ".mhd", ".nrrd", ".nhdr"]
 VOLUME = scan()
@@ -99,12 +100,57 @@ def test_a_huge_claim_is_refused_without_allocating(tmp_path, suffix):
 
 @pytest.mark.parametrize("suffix", [".nii", ".mha", ".nrrd"])
 @pytest.mark.parametrize("as_vector", [False, True])
-def test_several_volumes_are_refused(tmp_path, suffix, as_vector):
-    image = sitk.ReadImage(save(tmp_path / "one.mha", VOLUME))
-    joined = sitk.Compose(image, image) if as_vector else sitk.JoinSeries(image, image)
+def test_one_of_several_volumes_must_be_named(tmp_path, suffix, as_vector):
+    images = [sitk.ReadImage(save(tmp_path / "one.mha", scan(seed))) for seed in range(3)]
+    joined = sitk.Compose(images) if as_vector else sitk.JoinSeries(images)
     sitk.WriteImage(joined, path := tmp_path / f"image{suffix}")
-    with pytest.raises(InputError, match="several volumes"):
+    for channel in ("", "3", "b=1", "first"):
+        with pytest.raises(InputError, match=r"several volumes.*adc_channel.*from 0 to 2\."):
+            ImageFile(path, channel=channel, modality="adc").read()
+    for seed in range(3):
+        assert_same_volume(ImageFile(path, channel=str(seed)).read(), scan(seed))
+
+
+def test_two_modalities_as_channels_of_one_file(tmp_path):
+    both = np.stack([scan(0).voxels, scan(1).voxels], axis=-1)
+    row = {"patient": "a", **AT_CENTRE, "t2": nifti(tmp_path, both), "adc": "image.nii"}
+    (lesion,) = load(save_table(tmp_path, row | {"t2_channel": 0, "adc_channel": 1.0})).lesions
+    assert lesion.scans == {"t2": scan(0).fingerprint(), "adc": scan(1).fingerprint()}
+
+
+@pytest.mark.parametrize("is_slicers", [False, True])
+def test_a_volume_is_named_by_its_b_value(tmp_path, is_slicers):
+    volumes = np.stack([scan(seed).voxels for seed in range(3)], axis=-1)
+    if is_slicers:
+        header = {
+            "space": "left-posterior-superior",
+            "space directions": np.vstack([np.full(3, np.nan), VOLUME.affine[:3, :3].T]),
+            "space origin": VOLUME.affine[:3, 3],
+            "MultiVolume.FrameIdentifyingDICOMTagName": "GE.B-value",
+            "MultiVolume.FrameLabels": "0.0,1400.0,800.0",
+        }
+        nrrd.write(str(path := tmp_path / "image.nrrd"), np.moveaxis(volumes, 3, 0), header)
+        path.write_bytes(path.read_bytes().replace(b"\n\n", b"\nspace:=ras\n\n", 1))
+    else:
+        path = nifti(tmp_path, volumes)
+        (tmp_path / "image.bval").write_text("0 1400 800\n")
+    for channel in ("b=1400", "B1400", "1400", "1"):
+        assert_same_volume(ImageFile(path, channel=channel).read(), scan(1))
+    with pytest.raises(InputError, match=r"such as b=1400\. It has b = 0, 1400, 800"):
+        ImageFile(path, modality="dwi").read()
+
+
+@pytest.mark.parametrize("suffix", [".nii.gz", ".mhd", ".nhdr"])
+def test_a_file_is_never_unpacked_far_past_its_declared_size(tmp_path, suffix):
+    path = save(tmp_path / f"image{suffix}", VOLUME)
+    content = zlib.decompress(data_file(path).read_bytes(), zlib.MAX_WBITS + 32)
+    data_file(path).write_bytes(gzip.compress(content + bytes(2**25), 1))
+    tracemalloc.start()
+    with pytest.raises(InputError, match=rf"image{suffix} .*(damaged|far more)"):
         ImageFile(path).read()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 2**24
 
 
 @pytest.mark.parametrize("suffix", [".nii", ".mha"])
