@@ -9,7 +9,7 @@ from pathlib import Path
 from pca_jax.data.images import ImageFile, format_of
 from pca_jax.data.images.dicom.choice import choose_in_one_study, compare_series
 from pca_jax.data.images.dicom.roles import ROLES
-from pca_jax.data.images.dicom.search import Folder, scan, stacks_in, walk
+from pca_jax.data.images.dicom.search import Folder, scan_on_all_cores, stacks_in, walk
 from pca_jax.data.images.dicom.stack import Stack
 from pca_jax.data.listing import Entry, Listing
 from pca_jax.data.tables import cells
@@ -18,7 +18,6 @@ from pca_jax.data.tables.sheet import Row, read_rows
 from pca_jax.data.tables.table import covariates, start_entry
 from pca_jax.errors import InputError
 from pca_jax.parallel import map_streams
-from pca_jax.progress import track
 from pca_jax.settings import CohortSettings
 
 ALIASES = {"proxid": "patient", "fid": "lesion", "clinsig": "label"}
@@ -31,7 +30,7 @@ def read_download(root: Path, modalities: Sequence[str], settings: CohortSetting
     tables = _findings_tables(root, folders, settings)
     roles = [modality for modality in modalities if modality in ROLES]
     ktrans = _ktrans_files(folders, settings)
-    scanned = [scan(f, roles) for f in track(folders, "Finding series")] if roles else []
+    scanned = scan_on_all_cores(folders, roles) if roles else []
     stacks: dict[str, list[Stack]] = {name.lower(): [] for f in scanned for name in f.patients}
     for stack in stacks_in(scanned):
         stacks[stack.series.patient.lower()].append(stack)

@@ -9,9 +9,8 @@ from pca_jax.data.images.dicom.finder import Finder
 from pca_jax.data.images.dicom.roles import ROLES
 from pca_jax.data.listing import Entry
 from pca_jax.data.tables import cells
+from pca_jax.data.tables.columns import CHANNEL_SUFFIX
 from pca_jax.settings import CohortSettings
-
-CHANNEL = "{}_channel"
 
 
 class References:
@@ -29,7 +28,7 @@ class References:
 
     def _attach(self, entry: Entry, modality: str, row: dict[str, str]) -> None:
         cell, patient_folder = row.get(modality, ""), row.get("dicom", "")
-        channel = row.get(CHANNEL.format(modality), "")
+        channel = row.get(modality + CHANNEL_SUFFIX, "")
         channel = "" if cells.is_blank(channel) else channel
         stack = None
         if cells.is_blank(cell):

@@ -110,7 +110,8 @@ def test_compressed_series(tmp_path, syntax):
 @pytest.mark.parametrize(
     ("marker", "offset", "byte"),
     [
-        (b"\xff\xc3", 4, 0x07),  # a precision for which GDCM aborts
+        (b"\xff\xc3", 4, 40),  # a precision on which GDCM crashes
+        (b"\xff\xc3", 4, 7),  # one on which it says nothing, and shifts every value
         (b"\xff\xda", 900, 0xFF),  # a stray marker, of which it only prints a complaint
     ],
 )

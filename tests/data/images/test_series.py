@@ -214,3 +214,10 @@ def test_a_channel_names_a_b_value(tmp_path):
         assert lesion.scans["dwi"] == scan(800).fingerprint()
     with pytest.raises(InputError, match="Write one of b=50, b=800, b=1400"):
         find(tmp_path, "dwi", "2")
+
+
+def test_a_child_process_finds_the_same_series(exams, monkeypatch):
+    monkeypatch.setattr("pca_jax.data.images.dicom.search.MANY_FILES", 1)
+    monkeypatch.setattr("pca_jax.data.images.dicom.search.read_frames", None)
+    stack, _ = find(exams / "scans", "t2", study_date="20230201")
+    assert_same_volume(stack.read(), scan(2053))

@@ -13,7 +13,7 @@ from pca_jax.data.images.dicom.choice import (
     unfit_for,
 )
 from pca_jax.data.images.dicom.roles import DIFFUSION, RULES
-from pca_jax.data.images.dicom.search import Folder, scan, stacks_at
+from pca_jax.data.images.dicom.search import Folder, scan_each, stacks_at
 from pca_jax.data.images.dicom.stack import Stack
 from pca_jax.data.listing import Entry
 from pca_jax.errors import InputError
@@ -60,11 +60,16 @@ class Finder:
         raise InputError(ambiguity(f"{path} holds no series known as {modality}", stacks))
 
     def _search(self, path: Path, thorough: bool) -> list[Stack]:
-        def scan_once(folder: Folder, whole: bool) -> Folder:
-            known = self._folders.get(key := (folder.path, tuple(folder.files)))
-            if known is None or ((whole or thorough) and not known.frames):
-                self._folders[key] = scan(folder, None if whole or thorough else self._roles)
-            return self._folders[key]
+        def scan_once(folders: list[Folder], whole: bool) -> list[Folder]:
+            roles = None if whole or thorough else self._roles
+            known = [self._folders.get(folder.key) for folder in folders]
+            new = [
+                folder
+                for folder, old in zip(folders, known, strict=True)
+                if old is None or (roles is None and not old.frames)
+            ]
+            self._folders |= {folder.key: folder for folder in scan_each(new, roles)}
+            return [self._folders[folder.key] for folder in folders]
 
         if (path, thorough) not in self._stacks:
             folders, stacks = stacks_at(path, scan_once)

@@ -8,7 +8,7 @@ import re
 import warnings
 import zlib
 from collections import ChainMap
-from collections.abc import Collection, Mapping, MutableSequence
+from collections.abc import Mapping, MutableSequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
 
@@ -77,7 +77,7 @@ class File(NamedTuple):
     pixel_bytes: int | None  # None if it has no pixels
 
 
-def read_file(path: Path, keywords: Collection[str] | None = None) -> File | None:
+def read_file(path: Path, keywords: tuple[str, ...] | None = None) -> File | None:
     """Read all but the pixels. None if the file is not DICOM; raises if it is, and is broken.
 
     Args:
@@ -146,7 +146,7 @@ def _check_inflation(file: BinaryIO, size: int) -> None:
 
 
 @functools.cache
-def _tags(keywords: Collection[str]) -> list[Any]:
+def _tags(keywords: tuple[str, ...]) -> list[Any]:
     return [_entry(keyword)[0] for keyword in (*keywords, *PRIVATE, *GROUPS)]
 
 

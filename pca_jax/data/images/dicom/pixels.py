@@ -8,8 +8,10 @@ import numpy as np
 
 from pca_jax.data.images.common import Unusable, reading
 from pca_jax.data.images.dicom import decoder
+from pca_jax.errors import InputError
 
 WILD_FACTOR = 4  # times the largest value of any other file
+WILD_FROM = 2**15
 WILD_PIXELS = 8
 
 
@@ -34,18 +36,15 @@ def check_decoded(stored: Mapping[Pixels, np.ndarray]) -> None:
     DICOM has no checksum, but one wrong byte spoils many pixels. Their largest value then differs
     from the header's, in a series whose other headers are right, or wraps around to a huge one.
     """
-    files = [pixels for pixels in stored if pixels.is_compressed]
-    largest = {pixels: int(stored[pixels].max()) for pixels in files}
-    misstated = [pixels for pixels in files if largest[pixels] != pixels.stated_largest]
-    suspects = [p for p in misstated if p.stated_largest and len(misstated) <= len(files) // 4]
-    if len(files) > 2:
-        *_, second, first = sorted(files, key=largest.__getitem__)
-        wild = stored[first] > max(WILD_FACTOR * largest[second], 2**15)
-        if np.count_nonzero(wild) >= WILD_PIXELS and first in misstated:
-            suspects.append(first)
-    for pixels in suspects:
-        with reading(pixels.path):
-            raise Unusable(
-                f"is damaged: it decodes to values up to {largest[pixels]:,}, which fit neither "
-                "its header nor the rest of its series. Copy or export it again."
+    if not any(pixels.is_compressed for pixels in stored):
+        return
+    largest = {pixels: int(values.max()) for pixels, values in stored.items()}
+    misstated = [p for p in stored if p.is_compressed and largest[p] != p.stated_largest]
+    ceiling = max(WILD_FACTOR * sorted(largest.values())[-2:][0], WILD_FROM)
+    for pixels in misstated:
+        is_odd_one_out = pixels.stated_largest and len(misstated) <= len(stored) // 4
+        if is_odd_one_out or np.count_nonzero(stored[pixels] >= ceiling) >= WILD_PIXELS:
+            raise InputError(
+                f"{pixels.path} is damaged: it decodes to values up to {largest[pixels]:,}, which "
+                "do not fit the rest of its series. Copy or export it again."
             )

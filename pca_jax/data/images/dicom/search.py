@@ -2,19 +2,23 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
+from pca_jax.data.images.apart import call_apart
 from pca_jax.data.images.common import reading
 from pca_jax.data.images.dicom.frames import Frame, Series, read_frames
 from pca_jax.data.images.dicom.roles import DIFFUSION, RULES, is_diffusion
 from pca_jax.data.images.dicom.stack import Stack
 from pca_jax.errors import InputError
+from pca_jax.parallel import map_streams
 
 FILES_PER_PROBE = 12  # fewer than a scan has slices
+MANY_FILES = 500
+FOLDERS_PER_JOB = 200
 SAME_DIRECTION = 0.01
 
 
@@ -26,6 +30,10 @@ class Folder:
     frames: list[Frame] = field(default_factory=list)
     patients: set[str] = field(default_factory=set)
     damage: list[str] = field(default_factory=list)
+
+    @property
+    def key(self) -> tuple[Path, tuple[str, ...]]:
+        return self.path, tuple(self.files)
 
 
 def walk(root: Path) -> Iterator[Folder]:
@@ -70,6 +78,23 @@ def scan(folder: Folder, roles: Collection[str] | None, with_headers: bool = Fal
     return folder
 
 
+def scan_each(folders: Sequence[Folder], roles: Collection[str] | None) -> list[Folder]:
+    """`scan` for several folders. pydicom holds the GIL, so a long job runs in a child process."""
+    if sum(len(folder.files) for folder in folders) < MANY_FILES:
+        return _scan_here(folders, roles)
+    return call_apart(_scan_here, folders, roles)[0]
+
+
+def scan_on_all_cores(folders: Sequence[Folder], roles: Collection[str]) -> list[Folder]:
+    parts = [folders[at : at + FOLDERS_PER_JOB] for at in range(0, len(folders), FOLDERS_PER_JOB)]
+    scanned = map_streams(lambda part: scan_each(part, roles), parts, "Finding series")
+    return [folder for part in scanned for folder in part]
+
+
+def _scan_here(folders: Sequence[Folder], roles: Collection[str] | None) -> list[Folder]:
+    return [scan(folder, roles) for folder in folders]
+
+
 def stacks_in(folders: Iterable[Folder]) -> list[Stack]:
     """Split each series by kind, b-value and orientation."""
     folders = list(folders)
@@ -94,20 +119,20 @@ def stacks_in(folders: Iterable[Folder]) -> list[Stack]:
 
 
 def stacks_at(
-    path: Path, scanner: Callable[[Folder, bool], Folder]
+    path: Path, scanner: Callable[[list[Folder], bool], list[Folder]]
 ) -> tuple[list[Folder], list[Stack]]:
     """The series under a folder, or the one that a file belongs to, and the folders looked at.
 
     Args:
         path: A folder or a DICOM file.
-        scanner: Scans a folder. Its second argument says that every file must be read.
+        scanner: Scans folders. Its second argument says that every file must be read.
     """
     if path.is_dir():
-        folders = [scanner(folder, False) for folder in walk(path)]
+        folders = scanner(list(walk(path)), False)
         return folders, stacks_in(folders)
-    folders = [scanner(Folder(path.parent, [path.name], has_subfolders=True), True)]
+    folders = scanner([Folder(path.parent, [path.name], has_subfolders=True)], True)
     if len(folders[0].frames) == 1:  # one slice, with the others beside it
-        folders = [scanner(next(walk(path.parent)), True)]
+        folders = scanner([next(walk(path.parent))], True)
     stacks = stacks_in(folders)
     keys = {s.series.key for s in stacks if any(f.pixels.path == path for f in s.frames)}
     return folders, [stack for stack in stacks if stack.series.key in keys]
@@ -115,7 +140,7 @@ def stacks_at(
 
 def all_stacks(path: Path) -> list[Stack]:
     """What `stacks_at` finds, with each frame's header. A dynamic series is one stack."""
-    return stacks_at(path, lambda folder, _: scan(folder, None, with_headers=True))[1]
+    return stacks_at(path, lambda some, _: [scan(f, None, with_headers=True) for f in some])[1]
 
 
 def _may_have(sample: list[Frame], roles: Collection[str]) -> bool:
