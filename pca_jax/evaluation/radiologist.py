@@ -9,6 +9,7 @@ import pandas as pd
 from pca_jax.evaluation import metrics
 from pca_jax.evaluation.decisions import by_patient, lesion_count, operating_point
 from pca_jax.evaluation.intervals import FEWEST_FOR_AUC, class_sizes, from_spread
+from pca_jax.evaluation.ranking import on_one_scale
 from pca_jax.evaluation.resampling import Bootstrap, Weights
 from pca_jax.evaluation.summary import ROW, group_summary
 
@@ -24,7 +25,8 @@ def against_radiologist(
     if both["label"].nunique() < 2:
         return {}
     rated, equivocal = both.assign(score=both["category"]), both[both["category"] == EQUIVOCAL]
-    levels = {"lesion": both, "patient": by_patient(both)}
+    swept = on_one_scale(both, bootstrap)
+    levels = {"lesion": swept, "patient": by_patient(swept)}
     return {
         "count": lesion_count(both),
         "operating_points": {

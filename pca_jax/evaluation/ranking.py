@@ -81,6 +81,25 @@ def roc_band(
     return ends
 
 
+def on_one_scale(table: pd.DataFrame, bootstrap: Bootstrap) -> pd.DataFrame:
+    """The table with scores through which one threshold can be swept.
+
+    Where lesions are ranked within sets, a score becomes the share of its set's benign lesions
+    that it exceeds. A set that has none is left out.
+    """
+    if not bootstrap.within:
+        return table
+    sets, is_benign = [table[column] for column in bootstrap.within], table["label"] == 0
+
+    def exceeded(scores: pd.Series) -> np.ndarray:
+        benign = np.sort(scores[is_benign])
+        below, up_to = (benign.searchsorted(scores, side) for side in ("left", "right"))
+        return (below + up_to) / (2 * len(benign))
+
+    known = is_benign.groupby(sets).transform("any")
+    return table[known].assign(score=table["score"][known].groupby(sets).transform(exceeded))
+
+
 def ranked_sizes(table: pd.DataFrame, bootstrap: Bootstrap) -> np.ndarray:
     """The patients of each class who take part in a pair."""
     return class_sizes(table.iloc[np.concatenate([np.arange(0), *bootstrap.strata(table)])])

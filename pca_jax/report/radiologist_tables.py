@@ -39,7 +39,7 @@ def radiologist_tables(metrics: Mapping[str, Any], name: str) -> dict[str, Table
             "Level": level.capitalize(),
             "PI-RADS": f"{cut} or more",
             "Sensitivity": rated["operating_points"][cut][level]["sensitivity"]["value"],
-            "Avoided by the radiologist": rated["operating_points"][cut][level]["spared"]["value"],
+            "Avoided by the radiologist": one[level]["spared"] - one[level]["more"]["value"],
             f"Avoided by {name}": one[level]["spared"],
             "Difference": one[level]["more"],
         }

@@ -9,6 +9,7 @@ from pca_jax.evaluation.baselines import PIRADS
 from pca_jax.evaluation.decisions import by_patient
 from pca_jax.evaluation.intervals import share_ends
 from pca_jax.evaluation.radiologist import CUTS
+from pca_jax.evaluation.ranking import on_one_scale
 from pca_jax.evaluation.result import Evaluation
 from pca_jax.evaluation.summary import ROW
 from pca_jax.report.exhibits import CLASS_COLOURS, GREY, OURS, new_figure, plain, unit_square
@@ -73,14 +74,14 @@ def decision_figure(evaluation: Evaluation) -> Figure:
 
 
 def biopsy_figure(evaluation: Evaluation) -> Figure:
-    patients, found = by_patient(evaluation.predictions), evaluation.metrics
+    patients = by_patient(on_one_scale(evaluation.predictions, evaluation.bootstrap))
     labels, scores = patients["label"].to_numpy(), patients["score"].to_numpy()
     false, true = metrics.ranked_counts(labels, scores, np.ones((1, len(labels))))[:, 0]
     per_patient = PATIENTS_SHOWN / len(labels)
     figure = new_figure(4.4, 3.6)
     axes = figure.subplots()
     axes.plot((len(labels) - false - true) * per_patient, (true[-1] - true) * per_patient, **OURS)
-    for name, point in found["operating_points"].items():
+    for name, point in evaluation.metrics["operating_points"].items():
         spared, caught = (point["patient"][one]["value"] for one in ("spared", "sensitivity"))
         if caught is not None and not point["without_call"]:  # or it is of other patients
             place = PATIENTS_SHOWN * np.array([spared, (1 - caught) * labels.mean()])

@@ -62,3 +62,13 @@ def test_net_benefit_weighs_a_false_positive_by_the_risks_odds():
     labels, scores = np.repeat([1, 0, 1, 0], [18, 36, 2, 44]), np.repeat([0.3, 0.05], [54, 46])
     found = metrics.net_benefit(labels, scores, np.array([0.1, 0.5]))
     assert found == pytest.approx([0.14, 0])
+
+
+def test_net_benefit_is_that_of_dcurves():
+    """Recorded from dcurves 1.1.7, which cannot be installed beside pandas 3."""
+    rows = np.arange(80)
+    labels, risks = (rows * 7 % 10 < rows / 14).astype(int), np.array([0.1, 0.3, 0.5])
+    strategies = rows / 80 + 0.003, rows * 3 % 5 + rows // 20 >= 4, np.ones(80)
+    found = [metrics.net_benefit(labels, scores, risks) for scores in strategies]
+    recorded = [[247222, 92857, -25000], [180556, 89286, -75000], [236111, 17857, -375000]]
+    np.testing.assert_allclose(found, np.array(recorded) / 1e6, atol=1e-6)
