@@ -19,7 +19,8 @@ AGREEMENT_MM = 0.5
 
 
 def read(path: Path, trusted: str = "") -> Channels:
-    with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as stream:
+    is_packed = path.suffix.lower() == ".gz"
+    with gzip.open(path) if is_packed else path.open("rb") as stream:
         is_version_2 = stream.read(8)[4:7] == b"n+2"
         stream.seek(0)
         image = (nibabel.Nifti2Image if is_version_2 else nibabel.Nifti1Image).from_stream(stream)  # type: ignore[arg-type]
@@ -29,7 +30,7 @@ def read(path: Path, trusted: str = "") -> Channels:
         if isinstance(values, np.memmap):
             values = np.array(values)
         # gzip verifies its checksum only at the end of the stream.
-        if len(stream.read(MAX_SPARE_BYTES)) == MAX_SPARE_BYTES:
+        if is_packed and len(stream.read(MAX_SPARE_BYTES)) == MAX_SPARE_BYTES:
             raise Unusable(TOO_LONG)
     count = shape[3]
     unit = SECONDS_PER_UNIT.get(int(image.header["xyzt_units"]) & 0x38, 0)

@@ -64,6 +64,12 @@ def test_one_wrong_byte_is_noticed(tmp_path, suffix, place):
         ImageFile(path).read()
 
 
+@pytest.mark.parametrize("suffix", [".nii", ".nii.gz", ".nrrd"])
+def test_a_file_of_several_megabytes(tmp_path, suffix):
+    volume = scan(shape=(192, 192, 19))
+    assert_same_volume(ImageFile(save(tmp_path / f"image{suffix}", volume)).read(), volume)
+
+
 def test_a_missing_data_file_is_named(tmp_path):
     path = save(tmp_path / "image.mhd", VOLUME)
     (tmp_path / "image.zraw").unlink()

@@ -102,7 +102,11 @@ def test_a_short_series_among_a_long_ones_files_is_found(tmp_path):
 
 @pytest.mark.parametrize(
     ("b_values", "header"),
-    [((0, 1000), {}), ((1000,), {"ImageType": ["ORIGINAL", "PRIMARY", "DIFFUSION", "NONE"]})],
+    [
+        ((0, 1000), {"ImageType": ["DERIVED", "PRIMARY"]}),
+        ((1000,), {}),
+        ((1000,), {"ImageType": ["ORIGINAL", "PRIMARY", "DIFFUSION", "NONE"]}),
+    ],
 )
 def test_diffusion_images_with_adc_in_their_name_are_no_map(tmp_path, b_values, header):
     save_diffusion(tmp_path, b_values, "DWI for ADC", **header)
@@ -159,6 +163,12 @@ def test_a_converted_sagittal_t2_is_known_by_its_thick_slices(tmp_path):
     save(tmp_path / "t2.nii", scan(spacing=(0.6, 0.6, 3.6), tilt=(0, 85, 0)))
     table = save_table(tmp_path, {"patient": "a", **AT_CENTRE, "t2": "t2.nii"})
     assert "t2.nii is given as t2, but it is sagittal or coronal" in refusal(table)
+
+
+def test_a_key_image_does_not_compete_with_its_series(tmp_path):
+    save_series(tmp_path, scan(), SeriesDescription="T2")
+    save_series(tmp_path, scan(1, shape=(20, 16, 1)), SeriesDescription="T2 key", SeriesNumber=99)
+    assert_same_volume(find(tmp_path, "t2")[0].read(), scan())
 
 
 def test_a_series_that_ends_at_the_lesion_is_flagged(tmp_path):

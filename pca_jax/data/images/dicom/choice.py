@@ -134,6 +134,11 @@ def unfit_for(modality: str, stack: Stack) -> str:
     return "" if is_axial(stack.normal) or is_thin else "sagittal or coronal"
 
 
+def without_single_slices(stacks: list[Stack]) -> list[Stack]:
+    """Beside a volume, one slice is an embedded localiser or a saved key image."""
+    return [stack for stack in stacks if len(stack.frames) > 1] or stacks
+
+
 def ambiguity(fault: str, stacks: Sequence[Stack]) -> str:
     listed = "; ".join(f"{stack.describe()} at {stack.path}" for stack in stacks)
     dates = sorted(
@@ -196,7 +201,7 @@ def _of_role(stacks: Sequence[Stack], role: str) -> list[Stack]:
     """The axial series of a role; of diffusion series, those with the exam's highest b-value."""
     found = [s for s in stacks if s.role == role and is_axial(s.normal) and not unfit_for(role, s)]
     if role != DIFFUSION:
-        return found
+        return without_single_slices(found)
     found = [s for s in found if s.b_value is None or s.b_value >= RULES[role].lowest_b_value]
     ascending = sorted(found, key=lambda stack: stack.b_value or 0)
     highest = {stack.series.exam: stack.b_value for stack in ascending}

@@ -11,6 +11,7 @@ from pca_jax.data.images.dicom.choice import (
     choose_by_role,
     of_exam,
     unfit_for,
+    without_single_slices,
 )
 from pca_jax.data.images.dicom.roles import DIFFUSION, RULES
 from pca_jax.data.images.dicom.search import Folder, scan_each, stacks_at
@@ -78,8 +79,8 @@ class Finder:
                 raise InputError(damage[0])
             if not stacks and (thorough or not any(folder.patients for folder in folders)):
                 raise InputError(
-                    f"{path} holds no DICOM image with a position. Name a NIfTI, MetaImage or "
-                    "NRRD file, or a folder of DICOM files."
+                    f"{path} holds no DICOM image with a position and a pixel spacing. Name a "
+                    "NIfTI, MetaImage or NRRD file, or a folder of DICOM files."
                 )
             self._stacks[path, thorough] = stacks
         return self._stacks[path, thorough]
@@ -94,7 +95,7 @@ def _as_named(stacks: list[Stack], modality: str, path: Path) -> list[Stack]:
             f"{path} is given as {modality}, but its headers describe {stacks[0].role}. "
             "Correct the path."
         )
-    own = [stack for stack in own if len(stack.frames) > 1] or own  # not an embedded localiser
+    own = without_single_slices(own)
     if not (fit := [stack for stack in own if not unfit_for(modality, stack)]):
         raise InputError(f"{path} {unfit_message(modality, unfit_for(modality, own[0]))}")
     highest = max(stack.b_value or 0 for stack in fit)

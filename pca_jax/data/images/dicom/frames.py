@@ -86,7 +86,10 @@ def read_frames(path: Path, with_headers: bool = False) -> list[Frame]:
             raise EOFError
         return []
     first = file.headers[0]
-    if not all(map(first.values, PLACE)) or first.text("Modality") in ("SEG", "RTDOSE"):
+    counts = [len(first.values(keyword)) for keyword in PLACE]
+    # An MR image with a broken place is damaged, but a screenshot may have any part of one.
+    is_placed = all(counts) if file.storage_class in MR_IMAGE_CLASSES else counts == [3, 6, 2]
+    if not is_placed or first.text("Modality") in ("SEG", "RTDOSE"):
         return []
     series, pixels = _series(first), _pixels(path, file)
     return [

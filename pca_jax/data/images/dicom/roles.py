@@ -48,7 +48,7 @@ class Kind(NamedTuple):
 
 def kind_of(header: Header, b_value: float | None) -> Kind:
     """What one frame's header says. A T2 image is `t2` in any plane."""
-    if header.text("Modality") not in ("MR", ""):
+    if header.text("Modality") not in ("MR", "") or header.number("SamplesPerPixel", 1) != 1:
         return Kind()
     return _kind(
         header.text("FrameType") or header.text("ImageType"),
@@ -99,9 +99,11 @@ def _kind(
 ) -> Kind:
     image_type, name = _words(image_type), _words(name)
     both = f"{image_type} / {name}"
+    is_acquired = has_b and image_type.startswith("original") and "dwi" in name
     for role, rule in RULES.items():
         is_typed = bool(rule.image_type and re.search(rule.image_type, image_type))
-        is_named = re.search(rule.name, name) and not re.search(rule.name_unless, both)
+        is_named = bool(re.search(rule.name, name)) and not re.search(rule.name_unless, both)
+        is_named = is_named and not (rule.is_diffusion_map and is_acquired)
         is_timed = rule.spin_echo_ms and rule.spin_echo_ms[0] <= echo_ms <= rule.spin_echo_ms[1]
         if is_typed or is_named or is_timed or (has_b and rule.lowest_b_value):
             if re.search(rule.never, both):
