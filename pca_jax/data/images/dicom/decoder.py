@@ -1,6 +1,7 @@
 """Decoding a file's pixels with pydicom."""
 
 import faulthandler
+import io
 import re
 from contextlib import suppress
 from pathlib import Path
@@ -17,7 +18,7 @@ _COMPLAINT = re.compile(rb"corrupt|premature|invalid|bogus", re.IGNORECASE)
 def decode(path: Path) -> np.ndarray:
     import pydicom
 
-    dataset = pydicom.dcmread(path, force=True)
+    dataset = pydicom.dcmread(io.BytesIO(path.read_bytes()), force=True)
     meta = dataset.file_meta
     meta.TransferSyntaxUID = meta.get("TransferSyntaxUID", pydicom.uid.ImplicitVRLittleEndian)
     with suppress(NotImplementedError):

@@ -4,6 +4,7 @@ pydicom takes long to import, so that waits until a file looks like DICOM.
 """
 
 import functools
+import io
 import re
 import warnings
 import zlib
@@ -22,6 +23,7 @@ DEFLATED = b"1.2.840.10008.1.2.1.99"
 # Old archives leave out the preamble: a low element of group 2 or 8, then a VR or a short length.
 BARE_START = re.compile(rb"[\x02\x08]\0[\0-\x16]\0(UL|OB|UI|CS|[\x02-\x60]\0\0\0)")
 MAX_INFLATION, SMALL_BYTES = 50, 2**27
+IN_MEMORY_BYTES = 2**19
 # Private elements, with the types that anonymisers and archives drop.
 PRIVATE = {
     "SiemensBValue": (0x0019_100C, "DS"),
@@ -97,11 +99,14 @@ def read_file(path: Path, keywords: tuple[str, ...] | None = None) -> File | Non
             return None
         from pydicom.filereader import read_partial
 
+        size = path.stat().st_size
         if DEFLATED in start:
-            _check_inflation(file, path.stat().st_size)
+            _check_inflation(file, size)
         file.seek(0)
+        # pydicom asks for its position at every element, which is far quicker in memory.
+        source = io.BytesIO(file.read()) if size <= IN_MEMORY_BYTES else file
         tags = None if keywords is None else _tags(keywords)
-        dataset = read_partial(file, is_pixels, force=True, specific_tags=tags)
+        dataset = read_partial(source, is_pixels, force=True, specific_tags=tags)
     meta = Header(dict(dataset.file_meta.items()))
     if dataset.preamble is not None and not meta.text("TransferSyntaxUID"):
         raise EOFError
