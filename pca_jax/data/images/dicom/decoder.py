@@ -5,6 +5,7 @@ import io
 import re
 from contextlib import suppress
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,6 +14,28 @@ from pca_jax.data.images.common import Unusable
 
 MAX_SECONDS = 300  # for one file
 _COMPLAINT = re.compile(rb"corrupt|premature|invalid|bogus", re.IGNORECASE)
+
+
+class Layout(NamedTuple):
+    """Where and how a file keeps uncompressed little-endian integers."""
+
+    offset: int
+    bits_allocated: int
+    bits_stored: int
+    pixel_representation: int
+
+
+def decode_plain(path: Path, shape: tuple[int, int, int], layout: Layout) -> np.ndarray:
+    """Like `decode`, without parsing the header again, which would take most of the time."""
+    import pydicom
+
+    options: dict[str, Any] = layout._asdict()
+    options |= dict(zip(("number_of_frames", "rows", "columns"), shape, strict=True))
+    options |= {"samples_per_pixel": 1, "photometric_interpretation": "MONOCHROME2"}
+    with path.open("rb") as file:
+        file.seek(options.pop("offset"))
+        plain = pydicom.pixels.get_decoder(pydicom.uid.ExplicitVRLittleEndian)
+        return plain.as_array(file, pixel_keyword="PixelData", **options)[0]
 
 
 def decode(path: Path) -> np.ndarray:

@@ -7,16 +7,18 @@ from typing import NamedTuple
 
 from pca_jax.data.images.common import checked_shape
 from pca_jax.data.images.dicom import roles
+from pca_jax.data.images.dicom.decoder import Layout
 from pca_jax.data.images.dicom.header import MAPPING, File, Header, read_file
 from pca_jax.data.images.dicom.pixels import Pixels
 
 MR_IMAGE_CLASSES = {f"1.2.840.10008.5.1.4.1.1.{end}" for end in ("4", "4.1", "4.4")}
 DICOM_SUFFIXES = (".dcm", ".ima")
 PLACE = ("ImagePositionPatient", "ImageOrientationPatient", "PixelSpacing")
+BITS = ("BitsAllocated", "BitsStored", "PixelRepresentation")
 KEYWORDS = (
     *("SeriesInstanceUID", "PatientID", "StudyInstanceUID", "FrameOfReferenceUID"),
     *("StudyDate", "SeriesDate", "SeriesTime", "SeriesNumber", "InstanceNumber"),
-    *("NumberOfFrames", "Rows", "Columns", "BitsAllocated", "SamplesPerPixel"),
+    *("NumberOfFrames", "Rows", "Columns", "SamplesPerPixel", *BITS),
     "LargestImagePixelValue",
     *("SpacingBetweenSlices", "SliceThickness", "RescaleSlope", "RescaleIntercept", MAPPING),
     *PLACE,
@@ -129,7 +131,10 @@ def _pixels(path: Path, file: File) -> Pixels:
         refusal = "has pixels that do not fit its header. Export it again."
     elif header.values(MAPPING) and _mapping(header) is None:
         refusal = "gives its values by a look-up table. Convert it to NIfTI with that applied."
-    return Pixels(path, shape, file.is_compressed, largest, refusal)
+    layout = None
+    if file.plain_offset and not file.is_compressed:
+        layout = Layout(file.plain_offset, *(int(header.number(keyword)) for keyword in BITS))
+    return Pixels(path, shape, file.is_compressed, layout, largest, refusal)
 
 
 def _mapping(header: Header) -> Header | None:

@@ -18,7 +18,10 @@ from pca_jax.data.images.common import Unusable
 if TYPE_CHECKING:
     from pydicom import Dataset
 
-PIXEL_DATA = {0x7FE0_0008, 0x7FE0_0009, 0x7FE0_0010}
+INTEGER_PIXELS = 0x7FE0_0010
+PIXEL_DATA = {0x7FE0_0008, 0x7FE0_0009, INTEGER_PIXELS}
+UNDEFINED_LENGTH = 0xFFFF_FFFF
+PLAIN_SYNTAXES = ("1.2.840.10008.1.2", "1.2.840.10008.1.2.1")
 DEFLATED = b"1.2.840.10008.1.2.1.99"
 # Old archives leave out the preamble: a low element of group 2 or 8, then a VR or a short length.
 BARE_START = re.compile(rb"[\x02\x08]\0[\0-\x16]\0(UL|OB|UI|CS|[\x02-\x60]\0\0\0)")
@@ -77,6 +80,7 @@ class File(NamedTuple):
     storage_class: str
     is_compressed: bool
     pixel_bytes: int | None  # None if it has no pixels
+    plain_offset: int | None  # of its pixels, if they lie there as little-endian integers
 
 
 def read_file(path: Path, keywords: tuple[str, ...] | None = None) -> File | None:
@@ -86,12 +90,12 @@ def read_file(path: Path, keywords: tuple[str, ...] | None = None) -> File | Non
         path: Any file.
         keywords: The top-level elements to keep, or None for all.
     """
-    lengths = []
+    found: list[tuple[int, str | None, int]] = []
 
     def is_pixels(tag: int, vr: str | None, length: int) -> bool:
         if tag in PIXEL_DATA:
-            lengths.append(length)
-        return bool(lengths)
+            found.append((tag, vr, length))
+        return bool(found)
 
     with path.open("rb") as file:
         start = file.read(1024)
@@ -107,14 +111,18 @@ def read_file(path: Path, keywords: tuple[str, ...] | None = None) -> File | Non
         source = io.BytesIO(file.read()) if size <= IN_MEMORY_BYTES else file
         tags = None if keywords is None else _tags(keywords)
         dataset = read_partial(source, is_pixels, force=True, specific_tags=tags)
+        stopped_at = source.tell()
     meta = Header(dict(dataset.file_meta.items()))
     if dataset.preamble is not None and not meta.text("TransferSyntaxUID"):
         raise EOFError
+    tag, vr, length = found[0] if found else (0, None, None)
+    is_plain = tag == INTEGER_PIXELS and meta.text("TransferSyntaxUID") in PLAIN_SYNTAXES
     return File(
         _frame_headers(Header(dict(dataset.items()))),
         meta.text("MediaStorageSOPClassUID"),
-        lengths == [0xFFFF_FFFF],
-        next(iter(lengths), None),
+        length == UNDEFINED_LENGTH,
+        length,
+        stopped_at + (12 if vr else 8) if is_plain else None,  # past the element's tag and length
     )
 
 

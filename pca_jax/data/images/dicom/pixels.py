@@ -19,6 +19,7 @@ class Pixels(NamedTuple):
     path: Path
     shape: tuple[int, int, int]  # frame, row, column
     is_compressed: bool
+    layout: decoder.Layout | None
     stated_largest: float  # 0 if the header does not say
     refusal: str  # why they cannot be used, which matters only if their series is chosen
 
@@ -26,6 +27,8 @@ class Pixels(NamedTuple):
         with reading(self.path):
             if self.refusal:
                 raise Unusable(self.refusal)
+            if self.layout:
+                return decoder.decode_plain(self.path, self.shape, self.layout).reshape(self.shape)
             decode = decoder.decode_apart if self.is_compressed else decoder.decode
             return decode(self.path).reshape(self.shape)
 
