@@ -140,7 +140,8 @@ def _summary(cohort: Cohort, statuses: Counter[str]) -> str:
     usable = "No lesion can be used."
     if cohort.lesions:
         usable = (
-            f"Lesions: {len(cohort)} ({_by_outcome(cohort.lesions)}). Patients: {len(set(cohort.patients))}. "
+            f"Lesions: {len(cohort)} ({_by_outcome(cohort.lesions)}). "
+            f"Patients: {len(set(cohort.patients))}. "
             f"Images: {', '.join(map(title_of, cohort.modalities)) or 'none'}."
         )
     return (

@@ -46,6 +46,9 @@ VARIANTS = {
     "decomposed accents": unicodedata.normalize("NFD", CLEAN),
     "quoted paths": CLEAN.replace("b/t2.nii", '"""b/t2.nii"""'),
     "units": CLEAN.replace("psa_density", "PSA density (ng/ml/cc)").replace("x_lps", "x LPS (mm)"),
+    "units in cells": CLEAN.replace("12.3", "12.3 mm").replace("0.15", "0.15 ng/mL/cc"),
+    "units and totals": CLEAN.replace("t2\n", "t2\n,,,mm,mm,mm,,\n") + "Total,2,1,,,,0.35,\n",
+    "whole numbers": CLEAN.replace("007,1,", "007,1.0,"),
     "ras": CLEAN.replace("lps", "ras").replace("12.3,-", "-12.3,").replace("11.5,-", "-11.5,"),
 }
 
@@ -128,6 +131,21 @@ def test_a_data_frame_is_checked_like_a_file(table, tmp_path, monkeypatch):
     assert_same_cohort(load(frame.set_index("patient")), load(table(CLEAN)))
     assert [one.label for one in load(frame.assign(label=[1, None])).lesions] == [1, None]
     assert "DataFrame row 1: label is '2'" in refusal(frame.assign(label=[1, 2]))
+
+
+@pytest.mark.parametrize(
+    ("other", "typed", "meant"),
+    [
+        ("0.5", ["1,200", "44"], ["1200", "44"]),
+        ("0,5", ["1.200", "44"], ["1200", "44"]),
+        ("0,5", ["1,200", "44"], ["1.200", "44"]),
+        ("0.5", ["1,200", "4.4"], ["1.200", "4.4"]),
+        ("5", ["1,200.5", "1 200"], ["1200.5", "1200"]),
+    ],
+)
+def test_the_table_settles_what_separates_thousands(other, typed, meant):
+    cohort = load(pd.DataFrame({"patient": ["a", "b"], "other": other, "volume": typed}))
+    assert [one.covariates["volume"] for one in cohort.lesions] == meant
 
 
 def test_a_blank_label_is_listed_and_not_guessed(table):

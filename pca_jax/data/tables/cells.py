@@ -9,11 +9,15 @@ from pathlib import Path
 from pca_jax.errors import InputError
 
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
+_WHOLE = re.compile(r"(\d+)[.,]0+")
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 # Such as "<0.1", "12%" or "0.15 ng/ml": not usable, and yet no category.
 _QUANTITY = re.compile(r"[<>≤≥~+-]? ?(\d*[.,]\d+.*|\d+ ?(%|[mn][lmg].*|cc|y|yrs?|years))")
+_SIGNS = str.maketrans(
+    "\N{MINUS SIGN}\N{EN DASH}\N{FULLWIDTH HYPHEN-MINUS}\N{FULLWIDTH FULL STOP}", "---."
+)
 _QUOTES = "\"'\N{LEFT DOUBLE QUOTATION MARK}\N{RIGHT DOUBLE QUOTATION MARK}"
-_INVISIBLE = "\N{ZERO WIDTH SPACE}\N{ZERO WIDTH NO-BREAK SPACE}\u200e\u202a\u202c"
+_INVISIBLE = "\N{ZERO WIDTH SPACE}\N{ZERO WIDTH NO-BREAK SPACE}\u200e\u202a\u202c\0"
 _NO_VALUE = {"", "na", "n/a", "n.a.", "#n/a", "nan", "null", "none", "-", "\N{EN DASH}", "."}
 TRUTHS = {"true": 1, "yes": 1, "y": 1, "false": 0, "no": 0, "n": 0}
 
@@ -44,13 +48,17 @@ def is_blank(text: str) -> bool:
 
 def with_decimal_point(text: str) -> str:
     """A number in its usual spelling; other text as it is."""
-    plain = text.replace("\N{MINUS SIGN}", "-")
+    plain = text.translate(_SIGNS)
     return plain.replace(",", ".") if _NUMBER.fullmatch(plain) else text
 
 
+def whole(text: str) -> str:
+    """2 for 2.0, which is how a column of whole numbers with a gap often gets saved."""
+    return match[1] if (match := _WHOLE.fullmatch(text)) else text
+
+
 def tidy_number(text: str) -> str:
-    """Also 2 for 2.0, which is how a column of whole numbers with a gap often gets saved."""
-    return re.sub(r"^(\d+)\.0+$", r"\1", with_decimal_point(text))
+    return whole(with_decimal_point(text))
 
 
 def keyword(text: str) -> str:

@@ -10,6 +10,7 @@ from pca_jax.data.tables import cells
 from pca_jax.data.tables.columns import is_reserved, known_name
 from pca_jax.data.tables.covariates import abridged, cell, columns_of, is_mostly_text, matching
 from pca_jax.data.tables.sheet import Row, read_rows
+from pca_jax.data.tables.spelling import plain_rows
 from pca_jax.settings import CohortSettings
 
 RADIOMIC = re.compile(r"(^|_)(firstorder|shape|shape2d|glcm|glrlm|glszm|gldm|ngtdm)_")
@@ -30,6 +31,7 @@ def join_features(listing: Listing, settings: CohortSettings) -> None:
     path = Path(settings.features).expanduser()
     own_settings = CohortSettings(encoding=settings.encoding)
     rows = read_rows(path, "patient", {"id": "patient"}, own_settings)
+    rows = plain_rows(without_diagnostics(rows), listing.remarks)
     pairs = _pair(path, rows, listing)
     taken = {*columns_of(listing.entries), listing.label_column}
     columns = [name for name in rows[0].cells if name not in taken or RADIOMIC.search(name)]
@@ -86,7 +88,7 @@ def _is_bookkeeping(column: str) -> bool:
     if RADIOMIC.search(column):  # one of them is called glcm_Id
         return False
     is_named_so = not NOT_MEASURED.isdisjoint(re.split(r"[\W_]+", column)) or column == "y"
-    return is_named_so or is_reserved(known_name(column)) or bool(DIAGNOSTIC.search(column))
+    return is_named_so or is_reserved(known_name(column))
 
 
 def _gives_itself_away(column: str, entries: Sequence[Entry]) -> bool:

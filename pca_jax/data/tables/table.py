@@ -23,6 +23,7 @@ from pca_jax.data.tables.features import without_diagnostics
 from pca_jax.data.tables.labels import read_labels
 from pca_jax.data.tables.references import References
 from pca_jax.data.tables.sheet import Row, read_rows
+from pca_jax.data.tables.spelling import plain_rows
 from pca_jax.data.volume import mirrored
 from pca_jax.errors import InputError
 from pca_jax.modalities import KNOWN, PHYSICAL
@@ -42,8 +43,9 @@ def read_table(path: Path, wanted: Sequence[str], settings: CohortSettings) -> L
 
 
 def list_table(table: Table, wanted: Sequence[str], settings: CohortSettings) -> Listing:
-    rows = [_with_bare_paths(row) for row in without_diagnostics(table.rows)]
-    listing = Listing(entries=[start_entry(row) for row in rows])
+    remarks: list[str] = []
+    rows = plain_rows(without_diagnostics(table.rows), remarks)
+    listing = Listing(entries=[start_entry(row) for row in rows], remarks=remarks)
     listing.label_column = read_labels(table.name, rows, listing, settings)
     read_study_dates(listing.entries, [row.cells.get(STUDY_DATE, "") for row in rows])
     image_columns = _image_columns(rows, wanted)
@@ -79,22 +81,20 @@ def list_table(table: Table, wanted: Sequence[str], settings: CohortSettings) ->
 
 
 def start_entry(row: Row) -> Entry:
-    entry = Entry(where=row.where, patient=row.cells["patient"], lesion=row.cells.get("lesion", ""))
+    lesion = cells.whole(row.cells.get("lesion", ""))
+    entry = Entry(where=row.where, patient=row.cells["patient"], lesion=lesion)
     if row.misfit:
         entry.problems.append(row.misfit)
     elif not entry.patient:
-        entry.problems.append("patient is blank. Name the patient in every row.")
+        entry.problems.append(
+            "patient is blank. Name the patient in every row, with no merged cells."
+        )
     return entry
 
 
 def covariates(row: Row, taken: set[str]) -> dict[str, str]:
     values = ((name, tidy(name, text)) for name, text in row.cells.items() if name not in taken)
     return {name: text for name, text in values if text}
-
-
-def _with_bare_paths(row: Row) -> Row:
-    names = {name: row.cells[name] for name in ("patient", "lesion") if name in row.cells}
-    return row._replace(cells={k: cells.unquoted(text) for k, text in row.cells.items()} | names)
 
 
 def _image_columns(rows: list[Row], wanted: Sequence[str]) -> list[str]:
