@@ -1,8 +1,9 @@
 """The convolution of the frozen backbones.
 
-A 3x3 kernel of stride 1 runs in Winograd's form F(4x4, 3x3), as in Lavin and Gray's "Fast
+On a CPU, a 3x3 kernel of stride 1 runs in Winograd's form F(4x4, 3x3), as in Lavin and Gray's "Fast
 Algorithms for Convolutional Neural Networks": 36 multiplications for each tile of 4x4 outputs in
-place of 144. Frozen kernels are transformed once, by `conv_params`.
+place of 144. Frozen kernels are transformed once, by `conv_params`. Every other device runs the
+plain convolution, and its own library picks the algorithm.
 """
 
 from collections.abc import Callable, Sequence
@@ -50,23 +51,35 @@ class Conv(nn.Module):
 
     @nn.compact
     def __call__(self, x: Float[Array, "y x channel"]) -> Float[Array, "y x channel"]:
-        shape = _kernel_shape(self.channels, x.shape[-1], self.size, self.stride)
-        kernel = self.param("kernel", nn.initializers.zeros, shape)
-        bias = self.param("bias", nn.initializers.zeros, (1, 1, self.channels))
+        inputs, zeros = x.shape[-1], nn.initializers.zeros
+        kernel = self.param("kernel", zeros, (self.size, self.size, inputs, self.channels))
+        bias = self.param("bias", zeros, (1, 1, self.channels))
         if _is_tiled(self.size, self.stride):
-            x = _convolve_tiles(x, kernel, self.padding, self.channels)
+            tiled = self.param("tiled_kernel", zeros, _tiled_shape(self.channels, inputs))
+            x = lax.platform_dependent(
+                cpu=lambda: _convolve_tiles(x, tiled, self.padding, self.channels),
+                default=lambda: self._convolve(x[None], kernel),
+            )
         elif self.size == 1 and not self.padding:
             x = lax.slice(x, (0, 0, 0), x.shape, (self.stride, self.stride, 1))
             x = jnp.dot(x, kernel[0, 0], precision="highest")
         else:
-            x = lax.conv_general_dilated(
-                *with_even_channels(x[None], kernel),
-                (self.stride,) * 2,
-                ((self.padding, self.padding),) * 2,
-                dimension_numbers=("NHWC", "HWIO", "NHWC"),
-                precision="highest",
-            )[0]
+            x = lax.platform_dependent(
+                cpu=lambda: self._convolve(*_with_even_channels(x[None], kernel)),
+                default=lambda: self._convolve(x[None], kernel),
+            )
         return (self.before_bias(x) if self.before_bias else x) + bias
+
+    @nn.nowrap
+    def _convolve(self, maps: Array, kernel: Array) -> Array:
+        return lax.conv_general_dilated(
+            maps,
+            kernel,
+            (self.stride,) * 2,
+            ((self.padding, self.padding),) * 2,
+            dimension_numbers=("NHWC", "HWIO", "NHWC"),
+            precision="highest",
+        )[0]
 
 
 def conv_params(
@@ -74,18 +87,17 @@ def conv_params(
 ) -> dict[str, np.ndarray]:
     """The parameters of a `Conv`, from weights in PyTorch's order."""
     outputs, inputs, size, _ = weight.shape
+    params = {"kernel": weight.transpose(2, 3, 1, 0), "bias": bias.reshape(1, 1, -1)}
     if _is_tiled(size, stride):
         transform = np.kron(_KERNEL_TRANSFORM, _KERNEL_TRANSFORM).astype(np.float32)
         # Tiles are transformed along y first, which leaves their x frequency outermost.
         ordered = weight.transpose((3, 2, 0, 1) if outputs >= _WIDE else (3, 2, 1, 0))
-        kernel = transform @ ordered.reshape(size * size, -1)
-        kernel = kernel.reshape(_kernel_shape(outputs, inputs, size, stride))
-    else:
-        kernel = weight.transpose(2, 3, 1, 0)
-    return {"kernel": kernel, "bias": bias.reshape(1, 1, -1)}
+        tiled = transform @ ordered.reshape(size * size, -1)
+        params["tiled_kernel"] = tiled.reshape(_tiled_shape(outputs, inputs))
+    return params
 
 
-def with_even_channels(maps: Array, kernel: Float[Array, "y x in out"]) -> tuple[Array, Array]:
+def _with_even_channels(maps: Array, kernel: Float[Array, "y x in out"]) -> tuple[Array, Array]:
     """Add a channel of zeros to a colour image: with AVX-512, three take XLA five times as long."""
     extra = (0, maps.shape[3] % 2)
     return jnp.pad(maps, [(0, 0)] * 3 + [extra]), jnp.pad(kernel, [(0, 0), (0, 0), extra, (0, 0)])
@@ -95,9 +107,7 @@ def _is_tiled(size: int, stride: int) -> bool:
     return size == 3 and stride == 1
 
 
-def _kernel_shape(outputs: int, inputs: int, size: int, stride: int) -> tuple[int, ...]:
-    if not _is_tiled(size, stride):
-        return (size, size, inputs, outputs)
+def _tiled_shape(outputs: int, inputs: int) -> tuple[int, ...]:
     return (_SPAN**2, outputs, inputs) if outputs >= _WIDE else (_SPAN**2, inputs, outputs)
 
 

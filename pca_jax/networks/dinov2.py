@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
@@ -30,8 +31,9 @@ class Block(nn.Module):
             return _Dense(width, name=name)(x).reshape(len(x), self.heads, -1).swapaxes(0, 1)
 
         x = norm(name="norm1")(tokens)
-        # One head at a time, so that its token-by-token scores stay in the cache.
-        x = lax.map(_attend, (by_head(x[kept], "query"), by_head(x, "key"), by_head(x, "value")))
+        heads = by_head(x[kept], "query"), by_head(x, "key"), by_head(x, "value")
+        # A CPU takes one head at a time, so that its token-by-token scores stay in the cache.
+        x = lax.platform_dependent(heads, cpu=partial(lax.map, _attend), default=jax.vmap(_attend))
         tokens = tokens[kept] + _Dense(width, name="output")(x.swapaxes(0, 1).reshape(-1, width))
         x = _Dense(self.hidden_width, name="fc1")(norm(name="norm2")(tokens))
         return tokens + _Dense(width, name="fc2")(x * (1 + lax.erf(x * math.sqrt(0.5))) / 2)

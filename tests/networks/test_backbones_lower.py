@@ -15,12 +15,29 @@ NETWORKS = {
 }
 
 
-@pytest.mark.parametrize("name", NETWORKS)
-def test_lowers_for_gpu_and_tpu_with_every_product_in_full_precision(name):
+def lower(name, *platforms):
     network, image = NETWORKS[name], jax.ShapeDtypeStruct((112, 112, 3), np.float32)
     variables = jax.eval_shape(network.init, jax.random.key(0), image)
-    exported = jax.export.export(jax.jit(network.apply), platforms=("cuda", "tpu"))
-    module = exported(variables, image).mlir_module()
+    exported = jax.export.export(jax.jit(network.apply), platforms=platforms)
+    return exported(variables, image).mlir_module()
+
+
+@pytest.mark.parametrize("name", NETWORKS)
+def test_lowers_for_gpu_and_tpu_with_every_product_in_full_precision(name):
+    module = lower(name, "cuda", "tpu")
     products = re.findall(r"stablehlo\.(?:dot_general|convolution).*", module)
     assert products
     assert all("HIGHEST" in product for product in products)
+
+
+@pytest.mark.parametrize(
+    ("name", "form"),
+    [
+        ("resnet", "optimization_barrier"),
+        ("resnet", "stablehlo.pad"),
+        ("dinov2", "stablehlo.while"),
+    ],
+)
+def test_forms_meant_for_cpus_are_not_lowered_for_a_gpu(name, form):
+    assert form in lower(name, "cpu")
+    assert form not in lower(name, "cuda")

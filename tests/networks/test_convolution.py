@@ -34,3 +34,9 @@ def test_winograd_tiles_equal_plain_sums_at_any_size(height, width, padding, out
 )
 def test_each_form_equals_plain_sums(outputs, size, stride, padding):
     check_against_plain_sums((9, 12, 3), outputs, size, stride, padding)
+
+
+@pytest.mark.parametrize("stride", [1, 2])
+def test_the_form_for_accelerators_equals_plain_sums(monkeypatch, stride):
+    monkeypatch.setattr(jax.lax, "platform_dependent", lambda cpu, default: default())
+    check_against_plain_sums((7, 10, 3), 6, 3, stride, 1)
