@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from experiments.benchmarks.backbone_peers import torch_input, torch_model
+from experiments.benchmarks.machine import count_operations, share_of_peak
 from experiments.benchmarks.peers import time_torch
 from experiments.benchmarks.timing import Context, Row, compare, require, time_best
 from pca_jax.features.backbone import load_backbone
@@ -14,7 +15,11 @@ from pca_jax.features.backbone.frozen import embed
 from pca_jax.parallel import core_count, map_streams
 from pca_jax.settings import BackboneSettings
 
-IMAGES_A_CORE = {"timm/resnet18.a1_in1k": 6, "timm/resnet50.a1_in1k": 2, "facebook/dinov2-small": 1}
+IMAGES_PER_CORE = {
+    "timm/resnet18.a1_in1k": 6,
+    "timm/resnet50.a1_in1k": 2,
+    "facebook/dinov2-small": 1,
+}
 
 
 class Pooled(torch.nn.Module):
@@ -27,11 +32,14 @@ class Pooled(torch.nn.Module):
 
 
 def run(context: Context) -> list[Row]:
-    return [_time(name, count * core_count()) for name, count in IMAGES_A_CORE.items()]
+    return [
+        _time(name, count * core_count(), context.size(512, 64))
+        for name, count in IMAGES_PER_CORE.items()
+    ]
 
 
-def _time(name: str, count: int) -> Row:
-    backbone = load_backbone(BackboneSettings(name=name))
+def _time(name: str, count: int, pixels: int) -> Row:
+    backbone = load_backbone(BackboneSettings(name=name, pixels=pixels))
     greys = np.random.default_rng(0).random((count, backbone.pixels, backbone.pixels), np.float32)
     ours = time_best(
         lambda: np.stack(map_streams(lambda x: np.asarray(embed(backbone, x)), list(greys), name))
@@ -46,4 +54,6 @@ def _time(name: str, count: int) -> Row:
 
     error = np.abs(ours.result - theirs.result).max() / np.abs(theirs.result).max()
     agreement = require(error < 1e-4, f"features within {error:.0e} relative")
-    return compare(f"backbone, {name}", "PyTorch, channels-last", 2, ours, theirs, agreement)
+    share = share_of_peak(count * count_operations(embed, backbone, greys[0]), ours.seconds)
+    stage = f"{name}, {count} images"
+    return compare(stage, "PyTorch", 2, ours, theirs, f"{agreement}; {share}")

@@ -1,74 +1,94 @@
-"""Learning both classes' dictionaries of three modalities, to the same reconstruction error."""
+"""Learning both classes' dictionaries of three modalities: the time to an error that both reach."""
 
 import warnings
 from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
 
 import jax
 import numpy as np
 from sklearn.decomposition import MiniBatchDictionaryLearning
 from sklearn.exceptions import ConvergenceWarning
 
-from experiments.benchmarks.inputs import phantom, texture_patches
-from experiments.benchmarks.peers import spams_dictionary
+from experiments.benchmarks.inputs import DICTIONARY, phantom, texture_patches
+from experiments.benchmarks.peers import spams_codes, spams_dictionary
 from experiments.benchmarks.timing import Context, Row, Timing, compare, time_best, time_once
-from pca_jax.features.texture import fit_textures
+from pca_jax.ops.dictionary import Schedule, Shape, fit_dictionaries
 from pca_jax.ops.pool import Pool, full_pool
-from pca_jax.ops.sparse_coding import sparse_code, squared_residuals
+from pca_jax.ops.sparse_coding import sparse_code
 from pca_jax.parallel import map_streams
-from pca_jax.settings import DictionarySettings
 
-TRAINING, HELD_OUT = 20_000, 4096  # patches of each class
+HELD_OUT = 4096  # patches of each class
 TOLERANCE = 1.01
-PATIENCE = 4  # a peer is stopped once a try takes this many times as long as ours
+# The numbers of iterations that each side tries. Ours ends at its default.
+LADDERS = {"ours": (6, 25, 100), "SPAMS": (1, 2, 4, 8, 16, 32, 64), "scikit-learn": (1, 4, 16)}
+SCHEDULE = Schedule(*(getattr(DICTIONARY, name) for name in Schedule._fields))
 
 
 def run(context: Context) -> list[Row]:
     warnings.simplefilter("ignore", ConvergenceWarning)
-    cohort, generator = phantom(64), np.random.default_rng(0)
+    cohort, generator = phantom(context.size(64, 16)), np.random.default_rng(0)
     patches = [texture_patches(cohort, modality) for modality in cohort.modalities]
     classes = [one[cohort.labels == k].reshape(-1, 49) for one in patches for k in range(2)]
-    drawn = np.array([generator.choice(one, TRAINING + HELD_OUT, replace=False) for one in classes])
-    training, held_out = np.ascontiguousarray(drawn[:, :TRAINING]), drawn[:, TRAINING:]
+    count = HELD_OUT + context.size(20_000, 512)
+    drawn = np.array([generator.choice(one, count, replace=False) for one in classes])
+    held_out, training = map(np.ascontiguousarray, np.split(drawn, [HELD_OUT], axis=1))
     pools = [full_pool(pair) for pair in np.split(training, 3)]
 
-    def fit(pool: Pool) -> np.ndarray:
-        return fit_textures([(DictionarySettings(), 0)], pool)[0]["atoms"]
+    def ours(iterations: int) -> Timing:
+        fit = partial(_fit, iterations)
+        return time_best(lambda: np.concatenate(map_streams(fit, pools, "dictionaries")), 1)
 
-    ours = time_best(lambda: np.concatenate(map_streams(fit, pools, "dictionaries")))
-    target = _errors(ours.result, held_out)
+    def spams(iterations: int) -> Timing:
+        return time_once(lambda: [spams_dictionary(one, iterations, 512) for one in training])
 
-    def race(
-        learn: Callable[[np.ndarray, int], np.ndarray], iterations: int
-    ) -> tuple[Timing, float]:
-        """The peer's first try, each 1.4 times as long as the last, that reaches our error."""
-        while True:
-            timing = time_once(lambda n=iterations: [learn(one, n) for one in training])  # type: ignore[misc]
-            excess = float(np.mean(_errors(timing.result, held_out) / target))
-            if excess <= TOLERANCE or timing.seconds > PATIENCE * ours.seconds:
-                return timing, excess
-            iterations = round(1.4 * iterations)
+    def sklearn(iterations: int) -> Timing:
+        return time_once(lambda: [_sklearn_dictionary(one, iterations) for one in training])
 
-    def sklearn(rows: np.ndarray, iterations: int) -> np.ndarray:
-        learner = MiniBatchDictionaryLearning(100, alpha=1, fit_algorithm="cd", random_state=0)
-        for start in range(0, 256 * iterations, 256):
-            learner.partial_fit(rows.take(range(start, start + 256), axis=0, mode="wrap"))
-        return learner.components_
+    def climb(name: str, learn: Callable[[int], Timing], code: Callable[..., Any]) -> list[Timing]:
+        """For each rung of the ladder, the time and the error."""
+        tries = map(learn, LADDERS[name][: context.size(len(LADDERS[name]), 2)])
+        return [one._replace(result=_error(one.result, held_out, code)) for one in tries]
 
-    peers = {
-        "SPAMS": race(lambda rows, iterations: spams_dictionary(rows, iterations, 512), 50),
-        "scikit-learn": race(sklearn, 16),
-    }
-    rows = []
-    for name, (timing, excess) in peers.items():
-        note = f"peer's error {excess - 1:+.1%}" + (", stopped there" if excess > TOLERANCE else "")
-        rows.append(compare("dictionary learning, 6 dictionaries", name, 2, ours, timing, note))
+    # scikit-learn's coder picks the same atoms as ours, which the stage sparse_coding checks.
+    own, rows = climb("ours", ours, _omp), []
+    for name, learn, code in [("SPAMS", spams, spams_codes), ("scikit-learn", sklearn, _omp)]:
+        other = climb(name, learn, code)
+        least = [min(one.result for one in side) for side in (own, other)]
+        times = [time_to_reach(TOLERANCE * max(least), side) for side in (own, other)]
+        note = f"the peer's least error is {least[1] / least[0]:.2f} times ours"
+        rows.append(compare("learning 6 dictionaries", name, 2, times[0], times[1], note))
     return rows
 
 
-def _errors(dictionaries: Sequence[np.ndarray], held_out: np.ndarray) -> np.ndarray:
+def time_to_reach(error: float, tries: Sequence[Timing]) -> Timing:
+    """Interpolated, in logarithms, between the first try that reaches it and the one before."""
+    first = next(k for k, one in enumerate(tries) if one.result <= error)
+    pair = tries[first], tries[max(first - 1, 0)]
+    errors, seconds = np.log([(one.result, one.seconds) for one in pair]).T
+    return tries[first]._replace(seconds=float(np.exp(np.interp(np.log(error), errors, seconds))))
+
+
+def _fit(iterations: int, pool: Pool) -> np.ndarray:
+    shape = Shape(DICTIONARY.atoms, DICTIONARY.sparsity, iterations, DICTIONARY.batch_size)
+    return np.asarray(fit_dictionaries(shape, SCHEDULE, jax.random.key(0), pool).dictionaries)
+
+
+def _sklearn_dictionary(patches: np.ndarray, iterations: int) -> np.ndarray:
+    learner = MiniBatchDictionaryLearning(DICTIONARY.atoms, fit_algorithm="cd", random_state=0)
+    for start in range(0, 256 * iterations, 256):
+        learner.partial_fit(patches.take(range(start, start + 256), axis=0, mode="wrap"))
+    return learner.components_
+
+
+def _omp(atoms: np.ndarray, patches: np.ndarray) -> np.ndarray:
+    return np.asarray(sparse_code(atoms, patches, sparsity=DICTIONARY.sparsity).dense(len(atoms)))
+
+
+def _error(dictionaries: np.ndarray, held_out: np.ndarray, code: Callable[..., Any]) -> float:
+    """The geometric mean over the dictionaries, so that each counts the same."""
     errors = []
     for atoms, patches in zip(dictionaries, held_out, strict=True):
-        unit = jax.device_put(atoms / np.linalg.norm(atoms, axis=1, keepdims=True))
-        codes = sparse_code(unit, patches, sparsity=5).dense(len(unit))
-        errors.append(squared_residuals(unit, patches, codes).mean())
-    return np.array(errors)
+        unit = atoms / np.linalg.norm(atoms, axis=1, keepdims=True)
+        errors.append(np.mean((patches - code(unit, patches) @ unit) ** 2))
+    return float(np.exp(np.log(errors).mean()))

@@ -2,13 +2,15 @@
 
 import numpy as np
 
+from experiments.benchmarks.timing import Context
 from pca_jax import Settings, load_cohort, override
 from pca_jax.data.cohort import Cohort
 from pca_jax.features.texture import PATCH_PIXELS
 from pca_jax.features.views import Viewer, fit_scaling
 from pca_jax.ops.sampling import axial_patches
 
-VIEWS = Settings().views
+VIEWS, DICTIONARY = Settings().views, Settings().dictionary
+PAPERS_LESIONS = 330
 LESIONS_PER_PATIENT = 1.3  # a little under the phantom's mean
 
 
@@ -16,6 +18,13 @@ def phantom(lesions: int) -> Cohort:
     patients = 3 + int(lesions / LESIONS_PER_PATIENT)
     settings = override(Settings(), {"cohort.phantom_patients": patients})
     return load_cohort("phantom", settings).take(range(lesions))
+
+
+def synergy_settings(context: Context) -> Settings:
+    """The first paper's method on its own split."""
+    changes = {"recipe": "synergy", "evaluation.split": "paper"}
+    shorter = {"cnn.steps": 2, "dictionary.iterations": 2, "boosting.trees": 5}
+    return override(Settings(), changes | shorter if context.quick else changes)
 
 
 def texture_patches(cohort: Cohort, modality: str) -> np.ndarray:

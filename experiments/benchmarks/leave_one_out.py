@@ -1,52 +1,57 @@
-"""Choosing a linear SVM's C by leaving out one patient at a time, beside `GridSearchCV`."""
+"""Choosing a linear SVM's C by leaving out one patient at a time, beside scikit-learn's `SVC`."""
 
 import numpy as np
-from sklearn.model_selection import GridSearchCV, LeaveOneGroupOut
+from joblib import Parallel, delayed
+from sklearn.metrics import hinge_loss
 from sklearn.svm import SVC
+from sklearn.utils.class_weight import compute_sample_weight
 
 from experiments.benchmarks.timing import Context, Row, compare, require, time_best
 from pca_jax.heads.svm import decide_linear, fit_linear
 from pca_jax.parallel import core_count
 from pca_jax.settings import SvmSettings
 
-# The first half of a training fold of 209 lesions.
-LESIONS, PATIENTS = 84, 54
-# ResNet-18's map with mean pooling, and OverFeat's layer 21.
-WIDTHS = (512, 4096)
+# The first half of a training fold of 209 lesions, with ResNet-18's features.
+LESIONS, PATIENTS, WIDTH = 84, 54, 512
+SETTINGS = SvmSettings()
 
 
 def run(context: Context) -> list[Row]:
-    return [_time(width) for width in WIDTHS]
-
-
-def _time(width: int) -> Row:
     random = np.random.default_rng(0)
     labels = (random.permutation(LESIONS) < LESIONS // 4).astype(int)
     patients = np.arange(LESIONS) % PATIENTS
     # Like real deep features, these vary along few directions and the classes overlap.
     factors = (random.normal(size=(LESIONS, 100)) + labels[:, None] / 2) / np.arange(1, 101) ** 0.5
-    inputs = np.maximum(factors @ random.normal(size=(100, width)), 0)
-    settings = SvmSettings()
-    ours = time_best(lambda: fit_linear(settings, 0, inputs, labels, patients))
+    inputs = np.maximum(factors @ random.normal(size=(100, WIDTH)), 0)
 
-    def negative_hinge(svc: SVC, held_out: np.ndarray, truth: np.ndarray) -> float:
-        hinge = np.maximum(0, 1 - (2 * truth - 1) * svc.decision_function(held_out))
-        return -float(np.sum(hinge / np.bincount(labels)[truth]))
+    def search() -> tuple[float, np.ndarray]:
+        """A plain loop on a precomputed kernel, which is faster than `GridSearchCV`."""
+        scaled = (inputs - inputs.mean(axis=0)) / np.sqrt(inputs.var(axis=0).sum())
+        gram = scaled @ scaled.T
+        jobs = (delayed(_held_out_loss)(c, gram, labels, patients) for c in SETTINGS.linear_c)
+        c = SETTINGS.linear_c[np.argmin(Parallel(core_count())(jobs))]
+        return c, _svc(c).fit(gram, labels).decision_function(gram)
 
-    scaled = (inputs - inputs.mean(axis=0)) / np.sqrt(inputs.var(axis=0).sum())
-    search = GridSearchCV(
-        SVC(kernel="linear", class_weight="balanced"),
-        {"C": settings.linear_c},
-        scoring=negative_hinge,
-        cv=LeaveOneGroupOut(),
-        n_jobs=core_count(),
-    )
-    theirs = time_best(lambda: search.fit(scaled, labels, groups=patients), repeats=1)
-
-    error = np.abs(decide_linear(ours.result, inputs) - search.decision_function(scaled)).max()
+    ours = time_best(lambda: fit_linear(SETTINGS, 0, inputs, labels, patients))
+    theirs = time_best(search, context.size(3, 1))
+    c, decisions = theirs.result
+    error = np.abs(decide_linear(ours.result, inputs) - decisions).max()
     agreement = require(
-        ours.result["c"] == search.best_params_["C"] and error < 1e-2,
-        f"C {ours.result['c']:g} and {search.best_params_['C']:g}, decisions within {error:.0e}",
+        ours.result["c"] == c and error < 1e-2,
+        f"C {ours.result['c']:g} and {c:g}, decisions within {error:.0e}",
     )
-    stage = f"leave-one-out search, {LESIONS} x {width:,}"
-    return compare(stage, "GridSearchCV, all cores", 20, ours, theirs, agreement)
+    stage = f"leave-one-out search, {LESIONS} x {WIDTH}"
+    return [compare(stage, "SVC, precomputed kernel", 2, ours, theirs, agreement)]
+
+
+def _held_out_loss(c: float, gram: np.ndarray, labels: np.ndarray, patients: np.ndarray) -> float:
+    decisions = np.empty(len(labels))
+    for patient in np.unique(patients):
+        kept = patients != patient
+        svc = _svc(c).fit(gram[np.ix_(kept, kept)], labels[kept])
+        decisions[~kept] = svc.decision_function(gram[np.ix_(~kept, kept)])
+    return hinge_loss(labels, decisions, sample_weight=compute_sample_weight("balanced", labels))
+
+
+def _svc(c: float) -> SVC:
+    return SVC(C=c, kernel="precomputed", class_weight="balanced")

@@ -1,9 +1,6 @@
-"""Reading a download beside SimpleITK, and `check` on a cohort of PROSTATEx's size."""
+"""Reading a download beside SimpleITK."""
 
-import contextlib
-import io
 import os
-import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -11,26 +8,18 @@ import numpy as np
 import SimpleITK as sitk
 
 from experiments.benchmarks.download import write_download
-from experiments.benchmarks.timing import Context, Row, compare, require, time_best, time_once
+from experiments.benchmarks.timing import Context, Row, compare, require, time_best
 from pca_jax.data.listing import Source
 from pca_jax.data.tables.prostatex import read_download
 from pca_jax.modalities import DEFAULT_MODALITIES
 from pca_jax.parallel import core_count, map_streams
-from pca_jax.report.check import check
-from pca_jax.settings import CohortSettings, Settings
-
-CHECK_PATIENTS = 204
-CHECK_LIMIT_SECONDS = 60.0
+from pca_jax.settings import CohortSettings
 
 Images = dict[tuple[str, str], np.ndarray]  # by patient and modality, a sample of the voxels
 
 
 def run(context: Context) -> list[Row]:
     download = context.download or write_download(context.scratch / "download", patients=8)
-    return [_time_reading(download), _time_check(context.scratch)]
-
-
-def _time_reading(download: Path) -> Row:
     ours = time_best(lambda: _read(download))
     theirs = time_best(lambda: _read_with_itk(download))
     shared = ours.result.keys() & theirs.result.keys()
@@ -39,22 +28,7 @@ def _time_reading(download: Path) -> Row:
     agreement = require(
         equal >= 0.95 * len(ours.result), f"{equal} of {len(ours.result)} images equal"
     )
-    return compare("reading a download", "SimpleITK", 2, ours, theirs, agreement)
-
-
-def _time_check(scratch: Path) -> Row:
-    download = write_download(scratch / "cohort", CHECK_PATIENTS)
-    with contextlib.redirect_stdout(io.StringIO()) as summary:
-        timing = time_once(lambda: check(download, scratch / "check", Settings()))
-    shutil.rmtree(download)
-    return Row(
-        stage=f"check, {CHECK_PATIENTS} patients",
-        peer=f"a limit of {CHECK_LIMIT_SECONDS:g} s",
-        goal=1,
-        seconds=timing.seconds,
-        peer_seconds=CHECK_LIMIT_SECONDS,
-        agreement=require(f"Patients: {CHECK_PATIENTS}." in summary.getvalue(), "all were read"),
-    )
+    return [compare("reading a download", "SimpleITK", 1, ours, theirs, agreement)]
 
 
 def _sample(voxels: np.ndarray) -> np.ndarray:

@@ -12,7 +12,7 @@ from pca_jax.parallel import map_streams
 
 
 def run(context: Context) -> list[Row]:
-    cohort = phantom(16)
+    cohort = phantom(context.size(16, 1))
     # The peer has no mask.
     crops = [
         crop._replace(exists=np.ones_like(crop.exists))

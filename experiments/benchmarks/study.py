@@ -1,60 +1,60 @@
-"""A 32-trial dictionary study beside a loop of `evaluate`, and vmap beside a loop of fits."""
+"""A study beside a nested loop of `evaluate` that shares a cache, each in a new process."""
+
+from collections.abc import Callable
+from pathlib import Path
 
 import numpy as np
 
-from experiments.benchmarks.inputs import phantom, texture_patches
-from experiments.benchmarks.timing import Context, Row, compare, require, time_best, time_once
+from experiments.benchmarks.inputs import phantom
+from experiments.benchmarks.timing import (
+    Context,
+    Row,
+    Timing,
+    compare,
+    in_new_process,
+    require,
+    time_once,
+)
 from pca_jax import Settings, evaluate, override, plan_trials, sweep
-from pca_jax.features.texture import fit_textures
-from pca_jax.ops.pool import full_pool
+from pca_jax.data.cohort import Cohort
 
-BASE = override(
-    Settings(),
-    {"recipe": "synergy", "modalities": "adc", "views.shifts_mm": "-4,0,4", "evaluation.folds": 3},
-)
-TRIALS = plan_trials(
-    BASE,
-    [
-        "dictionary.lambda_end=1e-5,1e-4,3e-4,1e-3,3e-3,1e-2,3e-2,1e-1",
-        "dictionary.beta_end=3e-3,1e-2,3e-2,1e-1",
-    ],
-)
-LOOPED = 2  # evaluations that the loop's time is scaled from
-FITS = 8
+FOLDS, LESIONS = 3, 48
+
+Search = Callable[[Cohort, list[Settings], Path], list[float]]
 
 
 def run(context: Context) -> list[Row]:
-    cohort = phantom(60)
-    patches = texture_patches(cohort.take(range(20)), "adc").reshape(2, -1, 49)
-    pool = full_pool(patches)
-    fits = [(trial.dictionary, 0) for trial in TRIALS[:FITS]]
-    together = time_best(lambda: fit_textures(fits, pool, cpu_lanes=2), 1)
-    chosen = time_best(lambda: fit_textures(fits, pool), 1)
-    looped = time_best(lambda: [fit_textures([one], pool)[0] for one in fits], 1)
-    objectives = np.array(
-        [[one["summary"]["objective"] for one in way.result] for way in (looped, together, chosen)]
-    )
-    gap = np.abs(objectives / objectives[0] - 1).max()
-    agreement = require(gap < 0.01, f"objectives within {gap:.0e}")
-    rows = [
-        compare(
-            f"{FITS} dictionary fits, {way}", "a loop of jitted fits", 1, timing, looped, agreement
-        )
-        for way, timing in [("vmapped", together), ("as a study runs them here", chosen)]
-    ]
+    ours, theirs = (in_new_process(_time, search, context) for search in (_study, _loop))
+    gap = np.abs(np.subtract(ours.result, theirs.result)).max()
+    stage = f"a nested study of {len(ours.result)} dictionary trials, compiling included"
+    agreement = require(gap < 0.02, f"each trial's AUC within {gap:.3f}")
+    return [compare(stage, "a loop of evaluate with one cache", 2, ours, theirs, agreement)]
 
-    evaluate(cohort, BASE)  # both sides start warm
-    study = time_once(lambda: sweep(cohort, TRIALS, BASE))
-    loop = time_once(
-        lambda: [evaluate(cohort, one).metrics["auc"]["value"] for one in TRIALS[:LOOPED]]
-    )
-    gap = np.abs(study.result.trials["auc"][:LOOPED] - loop.result).max()
-    row = compare(
-        f"a study of {len(TRIALS)} trials, nested selection included",
-        f"a loop of evaluate, scaled from {LOOPED} calls",
-        3,
-        study,
-        loop._replace(seconds=loop.seconds * len(TRIALS) / LOOPED),
-        require(gap < 0.05, f"AUCs within {gap:.3f}"),
-    )
-    return [*rows, row]
+
+def _time(search: Search, context: Context) -> Timing:
+    changes = {
+        "recipe": "synergy",
+        "modalities": "adc",
+        "views.shifts_mm": "-4,0,4",
+        "cnn.steps": context.size(50, 2),
+        "dictionary.iterations": context.size(100, 2),
+        "evaluation.folds": FOLDS,
+    }
+    varied = ["dictionary.lambda_end=1e-4,1e-1", "dictionary.beta_end=3e-3,1e-2,1e-1"]
+    trials = plan_trials(override(Settings(), changes), varied[: context.size(2, 1)])
+    cohort = phantom(LESIONS)
+    return time_once(lambda: search(cohort, trials, context.scratch / search.__name__))
+
+
+def _study(cohort: Cohort, trials: list[Settings], cache: Path) -> list[float]:
+    return list(sweep(cohort, trials, trials[0], cache=cache).trials["auc"])
+
+
+def _loop(cohort: Cohort, trials: list[Settings], cache: Path) -> list[float]:
+    """Each trial on the outer folds, and then on each training set as nested selection needs."""
+    outer = [evaluate(cohort, trial, cache=cache) for trial in trials]
+    for fold in outer[0].folds:
+        for trial in trials:
+            inner = override(trial, {"evaluation.folds": FOLDS - 1})
+            evaluate(cohort.take(fold.train), inner, cache=cache)
+    return [one.metrics["auc"]["value"] for one in outer]

@@ -1,17 +1,29 @@
 """Timing one stage beside a peer."""
 
+import multiprocessing
+import resource
+import sys
 import time
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
 
+FAILED = "FAILED"
+
 
 class Context(NamedTuple):
     scratch: Path  # an empty folder for generated inputs
     download: Path | None  # a PROSTATEx download, if the user gave one
+    table: Path | None = None  # a lesion table, likewise
+    radiomics_python: str = ""
+    quick: bool = False
+
+    def size(self, full: int, quick: int) -> int:
+        return quick if self.quick else full
 
 
 class Timing(NamedTuple):
@@ -22,7 +34,7 @@ class Timing(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Row:
-    """One line of the table. A time or memory limit is a peer too, with a goal of 1."""
+    """One line of the table. It meets its goal if the peer takes `goal` times as long."""
 
     stage: str
     peer: str
@@ -65,7 +77,24 @@ def compare(
 
 
 def require(condition: Any, finding: str) -> str:
-    """Stop if the two sides disagree, as a ratio would then mean nothing."""
-    if not condition:
-        raise RuntimeError(f"The answers disagree: {finding}")
-    return finding
+    """The finding, marked if the two sides disagree: their ratio then means nothing."""
+    return finding if condition else f"{FAILED}: {finding}"
+
+
+def in_new_process(function: Callable[..., Any], *arguments: Any) -> Any:
+    """Call a function where nothing has been imported, compiled or allocated yet."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(_call, function, arguments).result()
+
+
+def _call(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
+    try:
+        return function(*arguments)
+    finally:
+        # Idle, joblib's workers would keep this process from ending for five minutes.
+        for worker in multiprocessing.active_children():
+            worker.terminate()
+
+
+def peak_gb(usage: resource.struct_rusage) -> float:
+    return usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9

@@ -13,7 +13,7 @@ UNSCALED = {"knee": np.float32(0), "mean": np.float32(0), "sd": np.float32(1)}
 
 
 def run(context: Context) -> list[Row]:
-    cohort, offsets = phantom(6), view_offsets(VIEWS.cnn_sides_mm, 25, 3)
+    cohort, offsets = phantom(context.size(4, 1)), view_offsets(VIEWS.cnn_sides_mm, 25, 3)
     crops = [crop for modality in cohort.modalities for crop in cohort.crops(modality)]
     viewer = Viewer("any", orthogonal_views, VIEWS.shifts_mm, VIEWS.cnn_sides_mm, 25)
     ways = {

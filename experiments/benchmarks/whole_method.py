@@ -4,9 +4,18 @@ import jax
 import numpy as np
 
 from experiments.benchmarks import peers
-from experiments.benchmarks.inputs import VIEWS, phantom
-from experiments.benchmarks.timing import Context, Row, compare, require, time_once
-from pca_jax import Settings, evaluate, override
+from experiments.benchmarks.inputs import PAPERS_LESIONS, VIEWS, phantom, synergy_settings
+from experiments.benchmarks.scaling import time_whole_method
+from experiments.benchmarks.timing import (
+    Context,
+    Row,
+    Timing,
+    compare,
+    in_new_process,
+    require,
+    time_once,
+)
+from pca_jax import Settings
 from pca_jax.data.cohort import Cohort
 from pca_jax.data.crop import Crop
 from pca_jax.evaluation.metrics import auc
@@ -20,18 +29,23 @@ from pca_jax.networks.cifar_net import CONVOLUTIONS, CifarNet
 from pca_jax.networks.training import initial_params
 from pca_jax.parallel import map_streams
 
-SETTINGS = override(Settings(), {"recipe": "synergy", "evaluation.split": "paper"})
+SETTINGS = Settings()
 
 
 def run(context: Context) -> list[Row]:
-    cohort = phantom(330)
-    (fold,) = make_folds(cohort, SETTINGS)
-    ours = time_once(lambda: evaluate(cohort, SETTINGS).metrics["auc"]["value"])
-    theirs = time_once(lambda: _from_stock_parts(cohort, fold))
-    agreement = f"synthetic AUC {ours.result:.2f} and {theirs.result:.2f}"
-    require(abs(ours.result - theirs.result) < 0.06, agreement)
-    peer = "PyTorch, SPAMS, LightGBM, SciPy, NumPy"
-    return [compare("the whole method, compiling included", peer, 2, ours, theirs, agreement)]
+    lesions = context.size(PAPERS_LESIONS, 20)
+    ours, _ = in_new_process(time_whole_method, context, lesions)
+    theirs = in_new_process(_time_stock_parts, context, lesions)
+    aucs = f"synthetic AUC {ours.result:.2f} and {theirs.result:.2f}"
+    agreement = require(context.quick or abs(ours.result - theirs.result) < 0.06, aucs)
+    stage = f"the whole method, {lesions} lesions, compiling included"
+    return [compare(stage, "PyTorch, SPAMS, LightGBM, SciPy, NumPy", 2, ours, theirs, agreement)]
+
+
+def _time_stock_parts(context: Context, lesions: int) -> Timing:
+    cohort, settings = phantom(lesions), synergy_settings(context)
+    (fold,) = make_folds(cohort, settings)
+    return time_once(lambda: _from_stock_parts(cohort, fold))
 
 
 def _from_stock_parts(cohort: Cohort, fold: Fold) -> float:
