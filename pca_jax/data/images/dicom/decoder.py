@@ -29,13 +29,13 @@ def decode_plain(path: Path, shape: tuple[int, int, int], layout: Layout) -> np.
     """Like `decode`, without parsing the header again, which would take most of the time."""
     import pydicom
 
-    options: dict[str, Any] = layout._asdict()
+    options: dict[str, Any] = {**layout._asdict(), "pixel_keyword": "PixelData"}
     options |= dict(zip(("number_of_frames", "rows", "columns"), shape, strict=True))
     options |= {"samples_per_pixel": 1, "photometric_interpretation": "MONOCHROME2"}
     with path.open("rb") as file:
         file.seek(options.pop("offset"))
         plain = pydicom.pixels.get_decoder(pydicom.uid.ExplicitVRLittleEndian)
-        return plain.as_array(file, pixel_keyword="PixelData", **options)[0]
+        return plain.as_array(file, **options)[0]
 
 
 def decode(path: Path) -> np.ndarray:
