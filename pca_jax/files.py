@@ -2,14 +2,18 @@
 
 import hashlib
 import json
+import os
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-DRAFT_PREFIX = ".draft-"
+DRAFT_PREFIX = ".pca-jax-draft-"
+
+# Each is called with a path and the draft that is about to replace it, and may refuse.
+GUARDS: list[Callable[[Path, Path], None]] = []
 
 
 @contextmanager
@@ -20,6 +24,8 @@ def atomically(path: Path) -> Iterator[Path]:
     try:
         draft = drafts / path.name
         yield draft
+        for guard in GUARDS:
+            guard(path, draft)
         if draft.is_dir() and path.is_dir():
             path.rename(drafts / f"{path.name}.old")
         draft.replace(path)
@@ -29,7 +35,7 @@ def atomically(path: Path) -> Iterator[Path]:
 
 def write_text(path: Path, text: str) -> None:
     with atomically(path) as draft:
-        draft.write_text(text, encoding="utf-8", newline="")
+        draft.write_text(text, encoding="utf-8", errors="surrogateescape", newline="")
 
 
 def write_json(path: Path, content: Any) -> None:
@@ -39,3 +45,13 @@ def write_json(path: Path, content: Any) -> None:
 def file_digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def files_in(path: Path) -> list[Path]:
+    """The file at `path`, or all the files in the folder there."""
+    return [one for one in sorted([path, *path.rglob("*")]) if one.is_file()]
+
+
+def user_cache() -> Path:
+    """Where things are kept that save this user time, and that may be deleted."""
+    return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "pca-jax")  # noqa: PTH111 (Path.home can raise)

@@ -5,7 +5,7 @@ from typing import Any
 
 
 def listed(items: Iterable[str]) -> str:
-    *first, last = items
+    *first, last = [*items] or ["nothing"]
     return f"{', '.join(first)} and {last}" if first else last
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from pca_jax.cli.flags import parse_flags
-from pca_jax.cli.main import COMMANDS, define_flags, main
+from pca_jax.cli.main import ALL, COMMANDS, define_flags, main
 from pca_jax.data.phantom import write_phantom
 from pca_jax.settings.naming import as_text
 from tests.backbones import write_tiny_resnet
@@ -56,7 +56,7 @@ def test_commands_run_or_with_placeholders_parse(page, inputs, tmp_path, monkeyp
         if PLACEHOLDER.search(" ".join(flags)):
             parse_flags(define_flags(name), [one for one in flags if "--flagfile" not in one])
         else:
-            assert main([name, *([] if COMMANDS[name].settings else quick), *flags]) == 0
+            assert main([name, *([] if ALL not in COMMANDS[name].groups else quick), *flags]) == 0
 
 
 def test_the_python_examples_run(tmp_path, monkeypatch):

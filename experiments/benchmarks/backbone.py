@@ -10,10 +10,10 @@ from experiments.benchmarks.backbone_peers import torch_input, torch_model
 from experiments.benchmarks.machine import count_operations, share_of_peak
 from experiments.benchmarks.peers import time_torch
 from experiments.benchmarks.timing import Context, Row, compare, require, time_best
-from pca_jax.features.backbone import load_backbone
-from pca_jax.features.backbone.frozen import embed
 from pca_jax.parallel import core_count, map_streams
-from pca_jax.settings import BackboneSettings
+from pca_jax.recipes.two_stage.backbone import load_backbone
+from pca_jax.recipes.two_stage.backbone.frozen import embed
+from pca_jax.recipes.two_stage.settings import BackboneSettings
 
 IMAGES_PER_CORE = {
     "timm/resnet18.a1_in1k": 6,

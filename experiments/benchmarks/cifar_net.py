@@ -5,12 +5,12 @@ import numpy as np
 
 from experiments.benchmarks.peers import time_torch, torch_features, torch_fine_tune, torch_net
 from experiments.benchmarks.timing import Context, Row, compare, require, time_best
-from pca_jax.features.cnn import fit_networks, network_outputs
-from pca_jax.features.pretrained import SHIPPED_WEIGHTS, read_weights
 from pca_jax.networks.training import start_fine_tuning
 from pca_jax.ops.pool import full_pool
 from pca_jax.parallel import map_streams
-from pca_jax.settings import CnnSettings
+from pca_jax.recipes.synergy.cnn import fit_networks, network_outputs
+from pca_jax.recipes.synergy.pretrained import SHIPPED_WEIGHTS, read_weights
+from pca_jax.recipes.synergy.settings import CnnSettings
 
 STEPS = 80
 

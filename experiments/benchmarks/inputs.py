@@ -5,9 +5,9 @@ import numpy as np
 from experiments.benchmarks.timing import Context
 from pca_jax import Settings, load_cohort, override
 from pca_jax.data.cohort import Cohort
-from pca_jax.features.texture import PATCH_PIXELS
 from pca_jax.features.views import Viewer, fit_scaling
 from pca_jax.ops.sampling import axial_patches
+from pca_jax.recipes.synergy.texture import PATCH_PIXELS
 
 VIEWS, DICTIONARY = Settings().views, Settings().dictionary
 PAPERS_LESIONS = 330

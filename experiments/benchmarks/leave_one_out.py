@@ -7,9 +7,9 @@ from sklearn.svm import SVC
 from sklearn.utils.class_weight import compute_sample_weight
 
 from experiments.benchmarks.timing import Context, Row, compare, require, time_best
-from pca_jax.heads.svm import decide_linear, fit_linear
 from pca_jax.parallel import core_count
-from pca_jax.settings import SvmSettings
+from pca_jax.recipes.two_stage.settings import SvmSettings
+from pca_jax.recipes.two_stage.svm import decide_linear, fit_linear
 
 # The first half of a training fold of 209 lesions, with ResNet-18's features.
 LESIONS, PATIENTS, WIDTH = 84, 54, 512

@@ -7,8 +7,8 @@ import numpy as np
 from experiments.benchmarks.inputs import VIEWS, phantom
 from experiments.benchmarks.peers import numpy_statistics
 from experiments.benchmarks.timing import Context, Row, compare, require, time_best
-from pca_jax.features.statistics import cube_statistics
 from pca_jax.parallel import map_streams
+from pca_jax.recipes.synergy.cubes import cube_statistics
 
 
 def run(context: Context) -> list[Row]:

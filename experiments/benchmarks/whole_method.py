@@ -20,14 +20,14 @@ from pca_jax.data.cohort import Cohort
 from pca_jax.data.crop import Crop
 from pca_jax.evaluation.metrics import auc
 from pca_jax.evaluation.splits import Fold, make_folds
-from pca_jax.features.cnn import POOL_SLOTS
-from pca_jax.features.pretrained import SHIPPED_WEIGHTS, read_weights
 from pca_jax.features.views import fit_scaling, standardise
 from pca_jax.heads.forest import probabilities
-from pca_jax.heads.view_average import fit_forest
 from pca_jax.networks.cifar_net import CONVOLUTIONS, CifarNet
 from pca_jax.networks.training import initial_params
 from pca_jax.parallel import map_streams
+from pca_jax.recipes.synergy.boosting import fit_forest
+from pca_jax.recipes.synergy.cnn import POOL_SLOTS
+from pca_jax.recipes.synergy.pretrained import SHIPPED_WEIGHTS, read_weights
 
 SETTINGS = Settings()
 

@@ -5,10 +5,13 @@ directory only, so flagfiles are expanded here before it sees them.
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 from pca_jax.errors import InputError
+from pca_jax.settings.naming import as_text
+from pca_jax.storage.migrations import flags_of_format_1
 
 LINE = re.compile(
     r"""(?P<name>--?[\w.]+)
@@ -37,17 +40,25 @@ def expand_flagfiles(arguments: Iterable[str], parents: tuple[Path, ...] = ()) -
         yield from expand_flagfiles(_read(path), (*parents, path.resolve()))
 
 
-def flag_line(name: str, value: str) -> str:
-    """A line that reads back as exactly this value."""
-    plain = re.fullmatch(r"""[^\s"'#]*""", value)
-    return f"--{name}={value}\n" if plain else f'--{name}="{value}"\n'
+def flag_lines(values: Mapping[str, Any], heading: str) -> str:
+    """A flagfile that reads back as exactly these values. A list gives a line for each item."""
+    lines = [f"# {heading}"]
+    for name, value in values.items():
+        for text in map(as_text, value if isinstance(value, list) else [value]):
+            is_plain = re.fullmatch(r"""[^\s"'#]*""", text)
+            lines.append(f"--{name}={text}" if is_plain else f'--{name}="{text}"')
+    return "\n".join(lines) + "\n"
 
 
-def _read(path: Path) -> Iterator[str]:
+def _read(path: Path) -> list[str]:
     try:
-        lines = path.read_text(encoding="utf-8-sig").splitlines()
-    except (OSError, UnicodeError) as error:
-        raise InputError(f"The flagfile {path} cannot be read as UTF-8 text: {error}") from None
+        lines = path.read_text("utf-8-sig", "surrogateescape").splitlines()
+    except OSError as error:
+        raise InputError(f"The flagfile {path} cannot be read: {error}") from None
+    return flags_of_format_1("".join(lines[:1]), list(_parse(path, lines)))
+
+
+def _parse(path: Path, lines: list[str]) -> Iterator[str]:
     for number, line in enumerate(map(str.strip, lines), 1):
         if not line or line.startswith(("#", "//")):
             continue

@@ -1,42 +1,55 @@
 """absl flags derived from settings."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 from absl import flags
 
-from pca_jax.cli.flagfile import expand_flagfiles
 from pca_jax.errors import InputError
-from pca_jax.settings.fields import Group
-from pca_jax.settings.naming import AnyGroup, as_text, flatten, leaves, override
+from pca_jax.recipes.search import varied_recipes
+from pca_jax.settings.fields import Declaration, declaration_of
+from pca_jax.settings.naming import as_text, leaves
+
+
+def define_group(values: flags.FlagValues, defaults: Any, prefix: str = "") -> None:
+    own = ((name, declaration_of(field), one) for name, field, one in leaves(defaults, prefix))
+    define_settings(values, own)
 
 
 def define_settings(
-    values: flags.FlagValues, defaults: Group, prefix: str = "", only: Sequence[str] | None = None
+    values: flags.FlagValues, settings: Iterable[tuple[str, Declaration, Any]]
 ) -> None:
-    for name, field, default in leaves(defaults, prefix):
-        if only is not None and not name.startswith(tuple(only)):
+    """Recipes may share a name, and then the first one describes it."""
+    for name, declared, default in settings:
+        choices = f"<{'|'.join(declared.choices)}> " if declared.choices else ""
+        if name in values:
             continue
-        text, choices = field.metadata["help"], field.metadata["choices"]
-        if choices:
-            text = f"<{'|'.join(choices)}> {text}"
         if isinstance(default, bool):
-            flags.DEFINE_boolean(name, default, text, flag_values=values)
+            flags.DEFINE_boolean(name, default, declared.help, flag_values=values)
         else:
-            flags.DEFINE_string(name, as_text(default), text, flag_values=values)
+            flags.DEFINE_string(name, as_text(default), choices + declared.help, flag_values=values)
 
 
-def read_settings(values: flags.FlagValues, defaults: AnyGroup, prefix: str = "") -> AnyGroup:
-    """`defaults` with the changes that flags ask for."""
-    given = {name: values[prefix + name] for name in flatten(defaults) if prefix + name in values}
-    return override(defaults, {name: flag.value for name, flag in given.items() if flag.present})
+def named_recipes(arguments: Sequence[str]) -> list[str]:
+    """The recipes that a command line names, whose own settings must be flags before it parses."""
+    values = flags.FlagValues()
+    for name in ("recipe", "evaluation.compare"):
+        flags.DEFINE_string(name, "", "", flag_values=values)
+    flags.DEFINE_multi_string("vary", [], "", flag_values=values)
+    parse_flags(values, arguments, known_only=True)
+    named = [values["recipe"].value, *str(values["evaluation.compare"].value).split(",")]
+    return [*filter(None, map(str.strip, named)), *varied_recipes(values["vary"].value)]
 
 
-def parse_flags(values: flags.FlagValues, arguments: Sequence[str]) -> None:
+def parse_flags(
+    values: flags.FlagValues, arguments: Sequence[str], known_only: bool = False
+) -> None:
+    values.set_gnu_getopt()
     try:
-        stray = values(["pca-jax", *expand_flagfiles(arguments)])[1:]
+        stray = values(["pca-jax", *arguments], known_only)[1:]
     except flags.Error as error:
         raise InputError(f"{str(error).rstrip('.')}. See --help for the flags.") from None
-    if stray:
+    if stray and not known_only:
         raise InputError(
             f"Unexpected argument {stray[0]!r}. Write flags as --name=value, and quote a path "
             "that has spaces."
@@ -44,7 +57,7 @@ def parse_flags(values: flags.FlagValues, arguments: Sequence[str]) -> None:
 
 
 def describe_flags(values: flags.FlagValues) -> str:
-    lines = ["  --flagfile=\n      A file of flags, one a line. Later flags override it."]
+    lines = ["  --flagfile=\n      A file with one flag on each line. Later flags override it."]
     for name in values:
         default = values[name].default
         lines.append(

@@ -8,45 +8,60 @@ from typing import Any, Self
 
 from absl.flags import FlagValues
 
-from pca_jax.cli.flagfile import flag_line
-from pca_jax.cli.flags import read_settings
+from pca_jax.cli.flagfile import flag_lines
 from pca_jax.files import write_text
-from pca_jax.settings import PretrainSettings, Settings, StudySettings
-from pca_jax.settings.naming import as_text, flatten
+from pca_jax.recipes import BUILT_IN
+from pca_jax.recipes.options import all_values, declarations, override
+from pca_jax.settings import Settings
+from pca_jax.settings.naming import AnyGroup, flatten, with_changes
 
 # Flags that say where things are or run. What lies there identifies a run, not how it is named.
 PLACES = ("data", "workdir", "model", "reuse", "scheduler")
-# Flags that name a file or folder if there is one of that name.
-PATHS = ("data", "model", "reuse", "cnn.weights", "backbone.name")
+NAMED_INPUTS = {"data": "phantom", "model": "prostatex"}  # words that are never a path
 
 
 @dataclass(frozen=True)
 class Invocation:
     command: str
-    flags: dict[str, Any]
-    settings: Any  # PretrainSettings for pretrain, else Settings
-    study: StudySettings
+    flags: dict[str, Any]  # all that the run reads
+    given: dict[str, Any]  # those that the user gave
+    paths: tuple[str, ...]  # the files and folders that they name
+    settings: Settings
     overwrite: bool
 
     @classmethod
-    def from_flags(cls, command: str, values: FlagValues) -> Self:
-        for name in (*PATHS, "workdir"):
+    def from_flags(cls, command: str, values: FlagValues, recipes: Sequence[str] = ()) -> Self:
+        declared = {name: one for name, one, _ in declarations([*BUILT_IN, *recipes])}
+        paths = []
+        for name in ("data", "model", "reuse", *(k for k, one in declared.items() if one.path)):
             text = str(values[name].value) if name in values else ""
-            path = Path(text).expanduser()
-            if name == "workdir" or (text not in ("", "phantom") and path.exists()):
-                values[name].value = str(path.absolute())
-        settings = read_settings(
-            values, PretrainSettings() if command == "pretrain" else Settings()
+            if text not in ("", NAMED_INPUTS.get(name)) and Path(text).expanduser().exists():
+                values[name].value = str(Path(text).expanduser().absolute())
+                paths.append(values[name].value)
+        values["workdir"].value = str(Path(values["workdir"].value).expanduser().absolute())
+        flags = {name: values[name].value for name in values}
+        given = {name: value for name, value in flags.items() if values[name].present}
+        names = {*flatten(Settings()), *declared}
+        if "model" in values:  # which brings its own recipe and settings
+            names = {name for name in names if name.startswith("cohort.")}
+        settings = override(
+            Settings(), {k: given[k] for k in given.keys() & names}, recipes=recipes
         )
-        study = read_settings(values, StudySettings(), "study.")
-        parsed = {k: value for k, value in flatten(settings).items() if not isinstance(value, str)}
-        resolved = {name: parsed.get(name, values[name].value) for name in values}
-        overwrite = bool(resolved.pop("overwrite"))
-        return cls(command, resolved, settings, study, overwrite)
+        read = all_values(settings)
+        flags = {
+            k: read.get(k) if k in names else v
+            for k, v in flags.items()
+            if k in read or k not in names
+        }
+        return cls(command, flags, given, tuple(paths), settings, bool(flags.pop("overwrite")))
 
     @property
     def workdir(self) -> Path:
         return Path(self.flags["workdir"])
+
+    def group(self, defaults: AnyGroup, prefix: str = "") -> AnyGroup:
+        """Settings that only this command has, with the changes that its flags ask for."""
+        return with_changes(defaults, self.given, prefix)
 
     @contextmanager
     def run_folder(self, outputs: Sequence[str], *inputs: Any) -> Iterator[Path]:
@@ -55,17 +70,8 @@ class Invocation:
         from pca_jax.storage.run_folder import claim
 
         choices = {name: value for name, value in self.flags.items() if name not in PLACES}
-        run = digest(self.command, choices, inputs)
-        paths = [self.flags.get(name, "") for name in PATHS]
-        with claim(self.workdir, [*outputs, "run.flags"], run, self.overwrite, paths):
-            heading = f"# To repeat this run: pca-jax {self.command} --flagfile=THIS_FILE\n"
-            write_text(self.workdir / "run.flags", heading + flag_lines(self.flags))
+        run = digest(self.command, flag_lines(choices, ""), inputs)
+        with claim(self.workdir, [*outputs, "run.flags"], run, self.overwrite, self.paths):
+            heading = f"pca-jax {self.command} --flagfile=THIS_FILE repeats this run."
+            write_text(self.workdir / "run.flags", flag_lines(self.flags, heading))
             yield self.workdir
-
-
-def flag_lines(values: dict[str, Any]) -> str:
-    return "".join(
-        flag_line(name, as_text(item))
-        for name, value in values.items()
-        for item in (value if isinstance(value, list) else [value])
-    )

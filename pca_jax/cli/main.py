@@ -1,46 +1,65 @@
 """The command line. Nothing heavy is imported before a command's flags are known to be right."""
 
 import importlib
-import os
 import sys
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from absl import flags
 
-from pca_jax.cli.flags import define_settings, describe_flags, parse_flags
+from pca_jax.cli.flagfile import expand_flagfiles
+from pca_jax.cli.flags import (
+    define_group,
+    define_settings,
+    describe_flags,
+    named_recipes,
+    parse_flags,
+)
 from pca_jax.cli.invocation import Invocation
+from pca_jax.cli.process import STOPPED, STOPPED_STATUS, prepare_process, stopping_on_interrupt
 from pca_jax.errors import InputError
-from pca_jax.settings import PretrainSettings, Settings, StudySettings
+from pca_jax.recipes import BUILT_IN
+from pca_jax.recipes.options import declarations
+from pca_jax.settings import CohortSettings, PretrainSettings, Settings, StudySettings
 
 OPTIONS = {
     "data": "A PROSTATEx download folder, a lesion table, or phantom. For pretrain, CIFAR-10.",
     "workdir": "The folder to write to.",
     "model": "A model folder that train wrote.",
-    "backbone.name": "Where the model's backbone is, if it has moved.",
-    "backbone.weights": "Where the model's OverFeat file is, if it has moved.",
+    "recipe": "The recipe that the model was trained with, as module:function, if it is your own.",
     "reuse": "An earlier run or model whose fitted extractors to use; only the head is fitted.",
     "scheduler": "The address of a Dask scheduler; blank to run in this process.",
 }
 REQUIRED = ("data", "workdir", "model")
-SCORING = ("model", "backbone.name", "backbone.weights"), ("cohort.",)
 HELP = {"--help", "-help", "-h", "--helpfull", "--helpshort"}
 
 
 class Command(NamedTuple):
     summary: str
     options: tuple[str, ...] = ()  # besides data and workdir
-    settings: tuple[str, ...] | None = None  # how its settings' names start, if it lacks some
+    groups: tuple[tuple[str, Any], ...] = ()  # its settings, each after the prefix of its flags
 
 
+ALL = ("", Settings())  # and the recipes' own settings with them
+COHORT = ("cohort.", CohortSettings())
+WITH_MODEL = ("model", "recipe"), (COHORT,)
 COMMANDS = {
-    "check": Command("Check a cohort; write lesions.csv and check.html."),
-    "evaluate": Command("Cross-validate a recipe; write report.html.", ("reuse", "scheduler")),
-    "train": Command("Fit a recipe to all lesions; write model/.", ("reuse",)),
-    "predict": Command("Score lesions with a model; write predictions.csv.", *SCORING),
-    "extract": Command("Write a model's features to features.csv.", *SCORING),
-    "sweep": Command("Run a study of settings; write trials.csv and best.flags.", ("scheduler",)),
-    "pretrain": Command("Train the CIFAR-net on CIFAR-10; write cifar10.safetensors."),
+    "check": Command("Check a cohort; write lesions.csv and check.html.", (), (ALL,)),
+    "evaluate": Command(
+        "Cross-validate a recipe; write report.html.", ("reuse", "scheduler"), (ALL,)
+    ),
+    "train": Command("Fit a recipe to all lesions; write model/.", ("reuse",), (ALL,)),
+    "predict": Command("Score lesions with a model; write predictions.csv.", *WITH_MODEL),
+    "extract": Command("Write a model's features to features.csv.", *WITH_MODEL),
+    "sweep": Command(
+        "Run a study of settings; write trials.csv and best.flags.",
+        ("scheduler",),
+        (("study.", StudySettings()), ALL),
+    ),
+    "pretrain": Command(
+        "Train the CIFAR-net on CIFAR-10; write cifar10.safetensors.",
+        groups=(("", PretrainSettings()),),
+    ),
 }
 
 
@@ -50,34 +69,46 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if name in HELP:
         print(_overview())
         return 0
+    prepare_process()
     try:
-        if name not in COMMANDS:
-            raise InputError(f"There is no command {name!r}. Use one of {', '.join(COMMANDS)}.")
-        values = define_flags(name)
-        if HELP.intersection(rest):
-            print(f"pca-jax {name}: {COMMANDS[name].summary}\n\n{describe_flags(values)}")
-            return 0
-        parse_flags(values, rest)
-        for option in REQUIRED:
-            if option in values and not values[option].value:
-                raise InputError(f"--{option} is missing. {OPTIONS[option]}")
-        # On a busy machine, LightGBM's threads are several times slower if they spin while idle.
-        os.environ.setdefault("OMP_WAIT_POLICY", "passive")
-        invocation = Invocation.from_flags(name, values)
-        importlib.import_module(f"pca_jax.cli.commands.{name}").run(invocation)
+        with stopping_on_interrupt():
+            if invocation := read_invocation(name, rest):
+                importlib.import_module(f"pca_jax.cli.commands.{name}").run(invocation)
     except InputError as error:
         print(f"error: {error}", file=sys.stderr)
         return 2
     except OSError as error:
         print(f"error: {error}. Mend that, and the same command goes on.", file=sys.stderr)
         return 1
+    except UnicodeEncodeError as error:
+        print(
+            f"error: this locale cannot spell {error.object!r}. Set PYTHONUTF8=1.", file=sys.stderr
+        )
+        return 1
     except KeyboardInterrupt:
-        print("\nStopped. The same command goes on from the last finished stage.", file=sys.stderr)
-        return 130
+        print(STOPPED, file=sys.stderr)
+        return STOPPED_STATUS
     return 0
 
 
-def define_flags(name: str) -> flags.FlagValues:
+def read_invocation(name: str, arguments: Sequence[str]) -> Invocation | None:
+    """What a command line asks for, or None once it has been given the help that it asked for."""
+    if name not in COMMANDS:
+        raise InputError(f"There is no command {name!r}. Use one of {', '.join(COMMANDS)}.")
+    arguments = list(expand_flagfiles(arguments))
+    recipes = named_recipes(arguments)
+    values = define_flags(name, recipes)
+    if HELP.intersection(arguments):
+        print(f"pca-jax {name}: {COMMANDS[name].summary}\n\n{describe_flags(values)}")
+        return None
+    parse_flags(values, arguments)
+    for option in REQUIRED:
+        if option in values and not values[option].value:
+            raise InputError(f"--{option} is missing. {OPTIONS[option]}")
+    return Invocation.from_flags(name, values, recipes)
+
+
+def define_flags(name: str, recipes: Sequence[str] = ()) -> flags.FlagValues:
     values, command = flags.FlagValues(), COMMANDS[name]
     for option in ("data", "workdir", *command.options):
         flags.DEFINE_string(option, "", OPTIONS[option], flag_values=values)
@@ -88,10 +119,20 @@ def define_flags(name: str) -> flags.FlagValues:
     if name == "sweep":
         flags.DEFINE_multi_string("vary", [], "", flag_values=values)
         # Set afterwards, as absl appends a line of its own.
-        values["vary"].help = "NAME=A,B,C, or NAME=LOW..HIGH in a random search. Once a setting."
-        define_settings(values, StudySettings(), "study.")
-    defaults = PretrainSettings() if name == "pretrain" else Settings()
-    define_settings(values, defaults, only=command.settings)
+        values[
+            "vary"
+        ].help = "NAME=A,B,C, or NAME=LOW..HIGH in a random search. One for each setting."
+    for prefix, defaults in command.groups:
+        define_group(values, defaults, prefix)
+    own = list(declarations([*recipes, *BUILT_IN]))
+    if taken := {flag for flag, _, _ in own} & {*OPTIONS, "overwrite", "vary", "flagfile", "help"}:
+        raise InputError(f"--{min(taken)} is a flag of pca-jax. Rename that setting of the recipe.")
+    if ALL in command.groups:
+        define_settings(values, own)
+    elif "model" in values:
+        text = "Where the model's pretrained weights are, if they have moved."
+        moved = ((k, one._replace(help=text), "") for k, one, _ in own if one.path and one.stored)
+        define_settings(values, moved)
     return values
 
 

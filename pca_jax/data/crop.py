@@ -51,6 +51,15 @@ class Crop(NamedTuple):
         squared = np.where(self.exists, x + y + z, np.inf)
         return squared == squared.min()
 
+    def within(self, reach_mm: float) -> "Crop":
+        """What `cut_crop` gives for a shorter reach. It shares this crop's voxels."""
+        ends = (np.array([[-reach_mm], [reach_mm]]) - self.origin_mm) / self.spacing_mm
+        last = np.array(self.voxels.shape) - 1
+        start = np.clip(np.floor(ends[0] + 1e-9), 0, last).astype(int)
+        box = tuple(map(slice, start, np.clip(np.ceil(ends[1] - 1e-9), 0, last).astype(int) + 1))
+        origin_mm = self.origin_mm + start * self.spacing_mm
+        return Crop(self.voxels[box], self.exists[box], origin_mm, self.spacing_mm)
+
 
 class Cut(NamedTuple):
     """The part of a grid that overlaps an image."""

@@ -1,13 +1,11 @@
 """Intensities: arbitrary gain is divided out, and physical values are brought to one unit."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from pca_jax.data.cohort import Cohort
 from pca_jax.data.listing import Entry, Listing
 from pca_jax.data.volume import Point, Volume
-from pca_jax.errors import InputError
 from pca_jax.modalities import PHYSICAL, modality_of, title_of
 
 LEVEL_RADIUS_MM = 30.0
@@ -30,7 +28,7 @@ def settle_units(
     low, high = quantity.plausible
     undeclared = [level for entry, level in levels if modality not in entry.units]
     if undeclared and not declared:
-        stored = _middle(undeclared)
+        stored = middle(undeclared)
         misfits = np.abs(np.log(stored * np.array(quantity.usual_units) / quantity.unit))
         declared = quantity.usual_units[misfits.argmin()]
         listing.remarks.append(
@@ -41,11 +39,11 @@ def settle_units(
     if not _is_absolute(modality, is_scale_free):
         return
     scaled = [level / quantity.unit for level in scaled]
-    typical = _middle(scaled)
+    typical = middle(scaled)
     if not low <= typical <= high:
         listing.problems.append(
             f"{title_of(modality)} is typically {quantity.show(typical)} near the lesions, but "
-            f"tissue has {quantity.show(low)} to {quantity.show(high)}. {_remedy(modality)} If the "
+            f"tissue has {quantity.show(low)} to {quantity.show(high)}. {unit_remedy(modality)} If the "
             "images have no physical unit, give their column another name and list it in "
             "--modalities."
         )
@@ -60,40 +58,11 @@ def settle_units(
             )
 
 
-def typical_values(cohort: Cohort, is_scale_free: bool = False) -> dict[str, float]:
-    """For each map whose scale matters to a recipe, the cohort's median level around lesions."""
-    typical = {
-        modality: _middle(
-            one.levels.get(modality, 0) for one in cohort.lesions if modality not in one.missing
-        )
-        for modality in cohort.modalities
-        if _is_absolute(modality, is_scale_free)
-    }
-    return {modality: level for modality, level in typical.items() if level}
-
-
-def require_same_scale(cohort: Cohort, typical: Mapping[str, float]) -> None:
-    """Refuse a cohort whose physical values are far from a model's `typical_values`."""
-    # Many patients' median strays less than one patient's, down to what sites really differ by.
-    narrowing = max(len(set(cohort.patients)) ** -0.25, 0.5)
-    faults = [
-        f"{title_of(modality)} in {cohort.source} is typically "
-        f"{PHYSICAL[modality].show(level)}, but the model was trained on "
-        f"{PHYSICAL[modality].show(typical[modality])}, so their units seem to differ. "
-        + _remedy(modality)
-        for modality, level in typical_values(cohort).items()
-        if modality in typical
-        and _factor(level, typical[modality]) > PHYSICAL[modality].spread ** narrowing
-    ]
-    if faults:
-        raise InputError("\n".join(faults))
-
-
 def _is_absolute(modality: str, is_scale_free: bool) -> bool:
     return modality in PHYSICAL and not (is_scale_free and modality_of(modality).scale_varies)
 
 
-def _remedy(modality: str) -> str:
+def unit_remedy(modality: str) -> str:
     return (
         f"Give the unit of a stored value, in {PHYSICAL[modality].base_unit}, with "
         f"--cohort.{modality}_unit or in a column {modality}_unit."
@@ -105,7 +74,7 @@ def positive_median(values: np.ndarray) -> float:
     return float(np.median(positive)) if positive.size else 0.0
 
 
-def _middle(levels: Iterable[float]) -> float:
+def middle(levels: Iterable[float]) -> float:
     """A median that is one of the values, so that it never falls between two units."""
     positive = sorted(level for level in levels if level > 0)
     return positive[len(positive) // 2] if positive else 0.0

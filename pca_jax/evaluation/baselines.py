@@ -14,6 +14,7 @@ from pca_jax.evaluation.summary import SITE
 from pca_jax.features.covariates import covariate_features
 from pca_jax.features.squares import square_statistics
 from pca_jax.heads.logistic import plain_logistic
+from pca_jax.recipes import BASELINE, own_settings
 from pca_jax.settings import Settings
 from pca_jax.stages import Features, join
 
@@ -41,15 +42,15 @@ def score_baselines(
             warnings.append(f"The baselines leave out {column}. {error}")
     measurements = {CLINICAL[name]: one for name, one in columns.items() if name in CLINICAL}
     if "adc" in settings.modalities:
-        adc = square_statistics("adc", ADC_SQUARE_MM)
+        adc = square_statistics(settings.modality("adc"), ADC_SQUARE_MM)
         low = adc.apply({}, unlabelled).select([f"{adc.name}.p10"])
         measurements = {"ADC alone": Features(-low.values, low.columns)} | measurements
     tables = {name: _measurement(one, cohort, folds) for name, one in measurements.items()}
     if all(len(fold.train) for fold in folds):
         parts = [
-            square_statistics(modality, side_mm).apply({}, unlabelled)
+            square_statistics(settings.modality(modality), side_mm).apply({}, unlabelled)
             for modality in settings.modalities
-            for side_mm in settings.logistic.squares_mm
+            for side_mm in own_settings(BASELINE, settings).logistic.squares_mm
         ]
         name = "Statistics with zone" if ZONE in columns else "Statistics"
         features = join([*parts, *(one for column, one in columns.items() if column == ZONE)])

@@ -1,87 +1,100 @@
 """Cross-validating one recipe, and others beside it."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from pca_jax.data.cohort import Cohort
-from pca_jax.evaluation.folds import Job, extractor_summaries, first_failure, run_jobs
-from pca_jax.evaluation.result import Evaluation, assess, blank_warnings
-from pca_jax.evaluation.reuse import choose_donor
+from pca_jax.evaluation.result import Evaluation, assess
 from pca_jax.evaluation.splits import Fold, describe_scheme, make_folds, prediction_table
-from pca_jax.evaluation.training import assemble
-from pca_jax.evaluation.workspace import Diverged, Workspace, resolve
-from pca_jax.recipes import build_recipe
-from pca_jax.settings import Settings
-from pca_jax.stages import Recipe
-from pca_jax.storage.cache import Cache, open_cache
+from pca_jax.recipes.options import with_recipe
+from pca_jax.running.cache import Cache, open_cache
+from pca_jax.running.jobs import Job, extractor_summaries, first_failure, run_jobs
+from pca_jax.running.loading import runs_of
+from pca_jax.running.method import Method, blank_warnings, plan_training
+from pca_jax.running.reuse import choose_donor
+from pca_jax.running.training import assemble
+from pca_jax.running.workspace import Diverged, Workspace
+from pca_jax.settings import RecipeChoice, Settings
 from pca_jax.storage.model import Model
 
 
 class Plan(NamedTuple):
-    settings: Settings
-    recipe: Recipe
-    rivals: list[Settings]  # the recipes of `evaluation.compare`
+    cohort: Cohort  # the lesions that every method can learn from
+    methods: list[Method]  # the main one, then those of `evaluation.compare`
     folds: list[Fold]
     donors: list[Model | None]  # of each fold's extractors
-
-
-def plan_evaluation(cohort: Cohort, settings: Settings, reuse: Sequence[Model] = ()) -> Plan:
-    """All that can be decided, or refused, before any training."""
-    own, folds = resolve(settings, cohort), make_folds(cohort, settings)
-    plain = replace(settings, evaluation=replace(settings.evaluation, ablations=False))
-    names = [name for name in dict.fromkeys(settings.evaluation.compare) if name != own.recipe]
-    rivals = [resolve(replace(plain, recipe=name), cohort) for name in names]
-    recipe, *_ = map(build_recipe, [own, *rivals])
-    donors = [choose_donor(reuse, own, cohort.take(f.train), cohort.take(f.test)) for f in folds]
-    return Plan(own, recipe, rivals, folds, donors)
 
 
 def evaluate(
     cohort: Cohort,
     settings: Settings = Settings(),
     *,
+    recipe: RecipeChoice | None = None,
     cache: Cache | str | Path | None = None,
     reuse: Sequence[Model] = (),
     scheduler: str = "",
 ) -> Evaluation:
     """Score each lesion with a model whose every learned part was fitted without its fold.
 
-    `cache` and `reuse` are as for `fit`. `scheduler` is the address of a Dask scheduler.
+    Args:
+        cohort: The lesions, from `load_cohort`.
+        settings: The recipe and its settings, the folds, and the recipes to compare it with.
+        recipe: A recipe to use in place of the one in `settings`.
+        cache: A folder in which finished stages are kept, so that a repeated call resumes.
+        reuse: Models to take the fitted extractors from, so that only the heads are fitted.
+        scheduler: The address of a Dask scheduler, to which the folds are sent.
     """
-    settings, recipe, rivals, folds, donors = plan_evaluation(cohort, settings, reuse)
+    plan = plan_evaluation(cohort, with_recipe(settings, recipe), reuse)
+    return cross_validate(plan, cache, scheduler)
+
+
+def plan_evaluation(cohort: Cohort, settings: Settings, reuse: Sequence[Model] = ()) -> Plan:
+    """All that can be decided, or refused, before any training."""
+    cohort, methods = plan_training(cohort, runs_of(settings))
+    folds = make_folds(cohort, settings)
+    donors = [
+        choose_donor(reuse, methods[0], cohort.take(fold.train), cohort.take(fold.test))
+        for fold in folds
+    ]
+    return Plan(cohort, methods, folds, donors)
+
+
+def cross_validate(plan: Plan, cache: Cache | str | Path | None, scheduler: str) -> Evaluation:
+    cohort, (method, *rivals), folds, donors = plan
     jobs = [
-        Job(fold, [settings], donor.extractors if donor else None, keeps_model=True)
+        Job(fold.train, fold.test, [method], donor.extractors if donor else None, keeps_model=True)
         for fold, donor in zip(folds, donors, strict=True)
     ]
-    jobs += [Job(fold, [rival]) for rival in rivals for fold in folds]
+    jobs += [Job(fold.train, fold.test, [rival]) for rival in rivals for fold in folds]
     with open_cache(cache) as store:
-        outcomes = [one for (one,) in run_jobs(Workspace.open(cohort, store), jobs, scheduler)]
+        space = Workspace.open(cohort, store)
+        outcomes = [one for (one,) in run_jobs(space, jobs, scheduler)]
     if failure := first_failure(outcomes):
         raise Diverged(failure)
     own, *theirs = (outcomes[k : k + len(folds)] for k in range(0, len(outcomes), len(folds)))
     comparisons = {
         name: prediction_table(cohort, folds, [one["scores"][head] for one in own])
-        for head, name in enumerate(recipe.comparisons, 1)
+        for head, name in enumerate(method.recipe.comparisons, 1)
     }
     recipes = {
-        rival.recipe: prediction_table(cohort, folds, [one["scores"][0] for one in results])
+        rival.name: prediction_table(cohort, folds, [one["scores"][0] for one in results])
         for rival, results in zip(rivals, theirs, strict=True)
     }
     models = [
-        assemble(settings, recipe, cohort.take(fold.train), outcome["model"], donor)
+        assemble(space, method, fold.train, outcome["model"], donor)
         for fold, outcome, donor in zip(folds, own, donors, strict=True)
     ]
     return assess(
         cohort,
-        recipe,
+        method.recipe,
         folds,
         models,
         [outcome["scores"][0] for outcome in own],
-        scheme=describe_scheme(cohort, settings, folds),
+        thresholds=[outcome.get("thresholds", {}) for outcome in own],
+        scheme=describe_scheme(cohort, method.settings, folds),
         others={"recipes": recipes, "comparisons": comparisons},
         facts={"extractors": extractor_summaries(own), "reused_extractors": any(donors)},
-        warnings=blank_warnings(cohort, settings),
+        warnings=blank_warnings(cohort, method.recipe),
         views=own[0].get("views", {}),
     )

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from pca_jax.data.cohort import Cohort
-from pca_jax.data.tables.covariates import cell
 from pca_jax.evaluation.baselines import PIRADS, score_baselines
 from pca_jax.evaluation.doubts import doubts, exclusion_warnings
 from pca_jax.evaluation.radiologist import against_radiologist
@@ -16,13 +15,15 @@ from pca_jax.evaluation.resampling import Bootstrap
 from pca_jax.evaluation.splits import Fold, prediction_table, split_kind
 from pca_jax.evaluation.summary import FOLD, compare, summarise
 from pca_jax.settings import Settings
-from pca_jax.stages import Recipe, thresholds_of
+from pca_jax.settings.naming import as_text
+from pca_jax.stages import Recipe
 from pca_jax.storage.model import Model
+from pca_jax.wording import with_interval
 
 Tables = Mapping[str, pd.DataFrame]  # by model, like `Evaluation.predictions`
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class Evaluation:
     cohort: Cohort
     settings: Settings
@@ -39,13 +40,17 @@ class Evaluation:
     # By class, features [view, column] of a sample of the first fold's test views.
     views: Mapping[str, np.ndarray]
 
+    def __repr__(self) -> str:
+        auc = with_interval(self.metrics["auc"], ".3f")
+        return f"Evaluation({self.name} on {len(self.cohort)} lesions: AUC {auc})"
+
     @property
     def is_external(self) -> bool:
         return not len(self.folds[0].train)
 
     @property
     def name(self) -> str:
-        return self.settings.evaluation.name or self.settings.recipe
+        return self.settings.evaluation.name or as_text(self.settings.recipe)
 
     @property
     def bootstrap(self) -> Bootstrap:
@@ -65,6 +70,7 @@ def assess(
     models: Sequence[Model],
     scores: Sequence[np.ndarray],
     *,
+    thresholds: Sequence[Mapping[str, np.ndarray]],
     scheme: str,
     others: Mapping[str, Tables],
     facts: Mapping[str, Any],
@@ -75,15 +81,13 @@ def assess(
     settings = models[0].settings
     bootstrap = bootstrap_of(settings, cohort)
     predictions = prediction_table(cohort, folds, scores)
-    chosen = {
-        (fold.repeat, fold.name): thresholds_of(model.head)
-        for fold, model in zip(folds, models, strict=True)
-    }
-    places = predictions[["repeat", "fold"]].itertuples(index=False, name=None)
-    thresholds = pd.DataFrame([chosen[place] for place in places])
+    chosen = pd.DataFrame(index=predictions.index)
+    for name in dict.fromkeys(name for own in thresholds for name in own):
+        each = [own.get(name, np.nan * one) for own, one in zip(thresholds, scores, strict=True)]
+        chosen[name] = prediction_table(cohort, folds, each)["score"]
     baselines, left_out = score_baselines(cohort, settings, folds)
     others = {"baselines": baselines, **others}
-    metrics: dict[str, Any] = summarise(predictions, thresholds, cohort, bootstrap) | {
+    metrics: dict[str, Any] = summarise(predictions, chosen, cohort, bootstrap) | {
         kind: {name: compare(predictions, table, bootstrap) for name, table in tables.items()}
         for kind, tables in others.items()
     }
@@ -107,12 +111,3 @@ def assess(
         ],
         views=views,
     )
-
-
-def blank_warnings(cohort: Cohort, settings: Settings) -> list[str]:
-    return [
-        f"{blanks} of {len(cohort)} lesions have no {column}, and get the training lesions' mean. "
-        "Fill it in where you can."
-        for column in settings.used_covariates
-        if (blanks := sum(not cell(one, column) for one in cohort.lesions))
-    ]

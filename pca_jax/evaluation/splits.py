@@ -34,7 +34,6 @@ def split_kind(cohort: Cohort, settings: Settings) -> str:
 
 
 def make_folds(cohort: Cohort, settings: Settings) -> list[Fold]:
-    require_labels(cohort)
     folds = []
     for repeat, names in enumerate(_assignments(cohort, settings), 1):
         for name in sorted(set(names.tolist()) - {""}, key=lambda name: (len(name), name)):
@@ -89,19 +88,6 @@ def prediction_table(
         score=np.concatenate(scores),
     )
     return table.sort_values(["repeat", "row"]).reset_index(drop=True)
-
-
-def require_labels(cohort: Cohort) -> None:
-    if unlabelled := [one for one in cohort.lesions if one.label is None]:
-        raise InputError(
-            f"{len(unlabelled)} of the {len(cohort)} lesions in {cohort.source} have no label, "
-            f"such as lesion {unlabelled[0].lesion} of {unlabelled[0].patient}. Training needs a "
-            "label for each; predict scores lesions without."
-        )
-    if len(set(cohort.labels)) < 2:
-        raise InputError(
-            f"Every label in {cohort.source} is {cohort.labels[0]}. Training needs both classes."
-        )
 
 
 def patient_folds(cohort: Cohort, count: int, generator: np.random.Generator) -> np.ndarray:

@@ -11,21 +11,23 @@ import pandas as pd
 
 from pca_jax.data.cohort import Cohort
 from pca_jax.errors import InputError
-from pca_jax.evaluation.folds import Job, extractor_summaries, first_failure, run_jobs
 from pca_jax.evaluation.intervals import Estimate
 from pca_jax.evaluation.metrics import weighted_auc
 from pca_jax.evaluation.ranking import auc_of, value_of
 from pca_jax.evaluation.resampling import Bootstrap
 from pca_jax.evaluation.result import bootstrap_of
 from pca_jax.evaluation.splits import Fold, describe_scheme, make_folds, prediction_table
-from pca_jax.evaluation.workspace import Diverged, Workspace, resolve
-from pca_jax.settings import Settings
-from pca_jax.settings.naming import as_text, flatten
+from pca_jax.recipes.options import all_values, with_recipe, without_paths
+from pca_jax.running.cache import Cache, open_cache
+from pca_jax.running.jobs import Job, extractor_summaries, first_failure, run_jobs
+from pca_jax.running.method import plan_training
+from pca_jax.running.workspace import Diverged, Workspace
+from pca_jax.settings import RecipeChoice, Settings
+from pca_jax.settings.naming import as_text
 from pca_jax.stages import State
-from pca_jax.storage.cache import Cache, open_cache
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class Study:
     cohort: Cohort
     scheme: str
@@ -36,25 +38,39 @@ class Study:
     predictions: pd.DataFrame  # each fold's, by the trial that was chosen without it
     metrics: dict[str, Any]  # `auc` is of those predictions, `optimistic_auc` of `best`
 
+    def __repr__(self) -> str:
+        return f"Study({len(self.trials)} trials: nested AUC {self.metrics['auc']['value']:.3f})"
+
 
 def sweep(
     cohort: Cohort,
     trials: Sequence[Settings],
     settings: Settings = Settings(),
     *,
+    recipe: RecipeChoice | None = None,
     cache: Cache | str | Path | None = None,
     scheduler: str = "",
 ) -> Study:
     """Cross-validate every trial on the folds of `settings`, and select by nested cross-validation.
 
     An outer fold's inner folds are the other outer folds. One fit without folds j and k then
-    serves both, so K folds cost K (K + 1) / 2 fits a trial and not K squared.
+    serves both, so K folds cost K (K + 1) / 2 fits for each trial and not K squared.
+
+    Args:
+        cohort: The lesions, from `load_cohort`.
+        trials: The settings to compare, such as those from `plan_trials`.
+        settings: They give the folds, which all trials share.
+        recipe: A recipe to use in place of each trial's own.
+        cache: A folder in which finished stages are kept, so that a repeated call resumes.
+        scheduler: The address of a Dask scheduler, to which the folds are sent.
     """
+    plain = replace(settings.evaluation, ablations=False)
+    runs = [replace(with_recipe(trial, recipe), evaluation=plain) for trial in trials]
+    cohort, methods = plan_training(cohort, runs)
+    trials = [replace(one.settings, evaluation=settings.evaluation) for one in methods]
     folds = make_folds(cohort, settings)
     pairs = inner_folds(cohort, folds)
-    trials = [resolve(replace(trial, evaluation=settings.evaluation), cohort) for trial in trials]
-    plain = [replace(one, evaluation=replace(one.evaluation, ablations=False)) for one in trials]
-    jobs = [Job(fold, plain) for fold in [*folds, *pairs.values()]]
+    jobs = [Job(fold.train, fold.test, methods) for fold in [*folds, *pairs.values()]]
     with open_cache(cache) as store:
         by_fold = run_jobs(Workspace.open(cohort, store), jobs, scheduler)
     by_trial = list(zip(*by_fold, strict=True))
@@ -137,9 +153,9 @@ def _choose(
 
 
 def _settings_table(trials: Sequence[Settings]) -> pd.DataFrame:
-    table = pd.DataFrame(map(flatten, trials))
+    table = pd.DataFrame(all_values(without_paths(trial)) for trial in trials)
+    table = table.map(lambda one: as_text(one) if isinstance(one, tuple) or callable(one) else one)
     table = table.loc[:, table.nunique() > 1]
-    table = table.map(lambda value: as_text(value) if isinstance(value, tuple) else value)
     table.insert(0, "trial", range(1, len(trials) + 1))
     return table
 

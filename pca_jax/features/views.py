@@ -9,12 +9,12 @@ from jaxtyping import Array
 
 from pca_jax.data.cohort import Cohort
 from pca_jax.data.crop import Crop
+from pca_jax.modalities import Modality
 from pca_jax.ops.pool import Pool, add_to_pool, empty_pool
 from pca_jax.ops.sampling import Grid
 from pca_jax.parallel import map_streams, stepwise
 from pca_jax.stages import State
 
-HEAVY_TAILED = ("ktrans",)
 SHAPE_MULTIPLE = 16  # crops are padded to few shapes, as each shape compiles once
 SCALING_VOXELS = 2000  # of each lesion
 
@@ -42,9 +42,9 @@ class Viewer(NamedTuple):
 
         return np.stack(map_streams(run, cohort.crops(self.modality), description))
 
-    def draw_pool(self, scaling: State, cohort: Cohort, slots: int) -> Pool:
+    def draw_pool(self, scaling: State, cohort: Cohort, slots: int, seed: int) -> Pool:
         """Up to `slots` views of each class, shared evenly among its lesions."""
-        generator, labels = np.random.default_rng(0), cohort.labels
+        generator, labels = np.random.default_rng(seed), cohort.labels
         view_count = len(self.sides_mm) * len(self.shifts_mm) ** 3
         counts = np.zeros(len(cohort), int)
         for rows in (np.flatnonzero(labels == label) for label in range(2)):
@@ -61,14 +61,14 @@ class Viewer(NamedTuple):
         return pool
 
 
-def fit_scaling(cohort: Cohort, modality: str) -> State:
+def fit_scaling(cohort: Cohort, modality: Modality) -> State:
     """One mean and SD for the whole cohort, so that absolute values keep their meaning.
 
     A heavy-tailed modality is first compressed by asinh(value / median).
     """
-    voxels = [crop.voxels[crop.exists] for crop in cohort.crops(modality)]
+    voxels = [crop.voxels[crop.exists] for crop in cohort.crops(modality.name)]
     values = np.concatenate([one[:: max(len(one) // SCALING_VOXELS, 1)] for one in voxels])
-    heavy = modality in HEAVY_TAILED and (values > 0).any()
+    heavy = modality.heavy_tailed and (values > 0).any()
     knee = np.median(values[values > 0]) if heavy else np.float32(0)
     values = _compress(values, knee)
     return {"knee": knee, "mean": values.mean(), "sd": values.std() or np.float32(1)}

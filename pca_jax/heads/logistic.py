@@ -9,7 +9,7 @@ from scipy.special import expit, softmax
 from pca_jax.data.cohort import Cohort
 from pca_jax.heads.patient_folds import deal_patients
 from pca_jax.heads.thresholds import operating_points
-from pca_jax.settings import LogisticSettings
+from pca_jax.settings.logistic import LogisticSettings
 from pca_jax.stages import Features, Head, State
 
 # Standardised inputs are cut here, so that one failed map cannot swamp the other evidence.

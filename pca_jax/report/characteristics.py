@@ -12,7 +12,8 @@ from pca_jax.errors import InputError
 from pca_jax.evaluation.clinical import OF_PATIENT, TITLES
 from pca_jax.evaluation.splits import Fold
 from pca_jax.evaluation.summary import SITE
-from pca_jax.report.exhibits import CLASSES, Table
+from pca_jax.plotting import CLASSES
+from pca_jax.report.exhibits import Table
 
 # Only known columns are described, as any other may hold names or dates.
 PATIENT_COLUMNS = {SITE: "Site"} | {name: TITLES[name] for name in OF_PATIENT}

@@ -10,14 +10,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from pca_jax.files import atomically
+from pca_jax.plotting import new_figure
 from pca_jax.report.csv_files import write_csv
 from pca_jax.report.page import data_uri
 
-CLASSES = ("not significant", "significant")
-BLUE, ORANGE, GREY = "#1a5fb4", "#c64600", "#98a2b0"
-CLASS_COLOURS = (BLUE, ORANGE)
-OURS: dict[str, Any] = {"color": "black", "linewidth": 2, "zorder": 3}  # the model's own line
-PANEL_INCHES = 3.1
 PNG_DPI = 200
 MOST_ROWS = 200  # on the page; the file has them all
 
@@ -28,18 +24,6 @@ class Table(NamedTuple):
     rows: Sequence[Mapping[str, Any]]
     formats: Mapping[str, str] = {}  # of a column's floats, if not two decimals
     across: int = 0  # if set, the page shows so many columns at a time beside the first
-
-
-def new_figure(width_inches: float, height_inches: float) -> Figure:
-    """Made without pyplot, so that it needs no display."""
-    return Figure((width_inches, height_inches), layout="constrained")
-
-
-def panels(count: int, height_inches: float) -> tuple[Figure, list[Axes]]:
-    columns = min(count, 3)
-    rows = -(-count // columns)
-    figure = new_figure(PANEL_INCHES * columns, height_inches * rows)
-    return figure, [figure.add_subplot(rows, columns, place + 1) for place in range(count)]
 
 
 def unit_square(xlabel: str, ylabel: str) -> tuple[Figure, Axes]:

@@ -9,8 +9,9 @@ from matplotlib.figure import Figure
 
 from pca_jax.data.cohort import Cohort, Exclusion, Lesion
 from pca_jax.evaluation.splits import Fold
+from pca_jax.plotting import GREY
 from pca_jax.report.cohort_tables import counts
-from pca_jax.report.exhibits import GREY, plain
+from pca_jax.report.exhibits import plain
 from pca_jax.wording import counted
 
 MOST_REASONS, LINE_CHARACTERS = 4, 58

@@ -10,12 +10,13 @@ from matplotlib.figure import Figure
 
 from pca_jax.data.crop import Crop
 from pca_jax.data.tables.covariates import ZONE, cell
-from pca_jax.evaluation.explanation import score_map
 from pca_jax.evaluation.result import Evaluation
 from pca_jax.evaluation.splits import lesion_table
-from pca_jax.features.region import middle_slice
+from pca_jax.features.slices import middle_slice
 from pca_jax.modalities import title_of
-from pca_jax.report.exhibits import CLASSES, Table, new_figure, plain
+from pca_jax.plotting import CLASSES, new_figure
+from pca_jax.report.exhibits import Table, plain
+from pca_jax.running.explanation import score_map
 
 EACH_CLASS = 3
 TILE_INCHES = 1.45

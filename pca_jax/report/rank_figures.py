@@ -9,7 +9,8 @@ from matplotlib.figure import Figure
 from pca_jax.evaluation import metrics
 from pca_jax.evaluation.ranking import roc_band, value_of
 from pca_jax.evaluation.result import Evaluation, Tables
-from pca_jax.report.exhibits import GREY, OURS, new_figure, plain, unit_square
+from pca_jax.plotting import GREY, OURS, new_figure
+from pca_jax.report.exhibits import plain, unit_square
 
 RATES = np.linspace(0, 1, 401)
 MOST_CURVES_BESIDE_LEGEND = 5

@@ -16,7 +16,7 @@ from pca_jax.report.checklists import checklists
 from pca_jax.report.cohort_tables import cohort_tables
 from pca_jax.report.csv_files import write_csv
 from pca_jax.report.exhibits import Table, write_figure, write_table
-from pca_jax.report.fit_figures import fit_figures
+from pca_jax.report.fit_figures import fit_charts
 from pca_jax.report.flow import flow_figure
 from pca_jax.report.methods import methods_paragraph
 from pca_jax.report.misses import worst_misses
@@ -40,6 +40,7 @@ def write_report(evaluation: Evaluation, folder: str | Path) -> Path:
         **model_tables(evaluation.metrics),
         **checklists(evaluation),
     }
+    charts = fit_charts(evaluation)
     rivals = {**others.get("recipes", {}), **others["baselines"]}
     figures = {
         "roc": rank_figures.roc_figure(evaluation, rivals, is_main=True),
@@ -47,7 +48,7 @@ def write_report(evaluation: Evaluation, folder: str | Path) -> Path:
         "calibration": risk_figures.calibration_figure(evaluation),
         "decision_curve": risk_figures.decision_figure(evaluation),
         "biopsies": risk_figures.biopsy_figure(evaluation),
-        **fit_figures(evaluation),
+        **{name: chart.figure for name, chart in charts.items()},
     }
     if evaluation.metrics.get("learning_curve"):
         figures["learning_curve"] = rank_figures.learning_curve_figure(evaluation)
@@ -63,7 +64,11 @@ def write_report(evaluation: Evaluation, folder: str | Path) -> Path:
     if scored := {name: one for kind in others.values() for name, one in kind.items()}:
         scores = pd.concat(scored, names=["model"]).reset_index("model")
         write_csv(folder / "tables" / "other_predictions.csv", scores)
-    context = {"methods": methods_paragraph(evaluation), "warnings": evaluation.warnings}
+    context: dict[str, Any] = {
+        "methods": methods_paragraph(evaluation),
+        "warnings": evaluation.warnings,
+    }
+    context["charts"] = {name: chart.caption for name, chart in charts.items()}
     return write_results(folder, "report.html", evaluation, tables, figures, **context)
 
 

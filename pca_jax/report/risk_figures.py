@@ -12,7 +12,8 @@ from pca_jax.evaluation.radiologist import CUTS
 from pca_jax.evaluation.ranking import on_one_scale
 from pca_jax.evaluation.result import Evaluation
 from pca_jax.evaluation.summary import ROW
-from pca_jax.report.exhibits import CLASS_COLOURS, GREY, OURS, new_figure, plain, unit_square
+from pca_jax.plotting import CLASS_COLOURS, GREY, OURS, new_figure
+from pca_jax.report.exhibits import plain, unit_square
 from pca_jax.report.score_tables import point_title
 
 RISKS = np.linspace(0.02, 0.6, 59)

@@ -8,7 +8,8 @@ from matplotlib.figure import Figure
 
 from pca_jax.evaluation.doubts import doubts, exclusion_warnings
 from pca_jax.evaluation.study import Study
-from pca_jax.report.exhibits import BLUE, Table, panels, plain
+from pca_jax.plotting import BLUE, panels
+from pca_jax.report.exhibits import Table, plain
 from pca_jax.report.results import write_results
 
 

@@ -2,68 +2,96 @@
 
 import dataclasses
 from collections.abc import Iterator, Mapping
-from typing import Any, TypeVar, get_args, get_origin
+from functools import partial
+from typing import Any, TypeVar
 
 from pca_jax.errors import InputError
-from pca_jax.settings.fields import Group
+from pca_jax.settings.fields import check_fields
 
-AnyGroup = TypeVar("AnyGroup", bound=Group)
+AnyGroup = TypeVar("AnyGroup")
 
 TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 WANTED = {int: "a whole number", float: "a number", bool: "true or false"}
+KINDS = (bool, int, float, str)
 
 
-def leaves(group: Group, prefix: str = "") -> Iterator[tuple[str, dataclasses.Field, Any]]:
-    """Each setting's flat name, declaration and value."""
+def leaves(group: Any, prefix: str = "") -> Iterator[tuple[str, dataclasses.Field, Any]]:
+    """Each setting's flat name, field and value, in a dataclass and in those that it holds."""
     for field in dataclasses.fields(group):
         value = getattr(group, field.name)
-        if isinstance(value, Group):
+        if is_group(value):
             yield from leaves(value, f"{prefix}{field.name}.")
-        else:
+        elif field.metadata.get("is_flag", True) and (field.metadata or is_plain(value)):
             yield prefix + field.name, field, value
 
 
-def flatten(group: Group) -> dict[str, Any]:
+def is_group(value: Any) -> bool:
+    return dataclasses.is_dataclass(value) and not callable(value)
+
+
+def is_plain(value: Any) -> bool:
+    """Whether a flag can hold it."""
+    return all(isinstance(one, KINDS) for one in (value if isinstance(value, tuple) else (value,)))
+
+
+def flatten(group: Any) -> dict[str, Any]:
     return {name: value for name, _, value in leaves(group)}
 
 
-def override(group: AnyGroup, changes: Mapping[str, Any]) -> AnyGroup:
-    """A copy with the named settings changed. Text is parsed as a flag's value would be."""
-    kinds = {name: field.type for name, field, _ in leaves(group)}
-    if unknown := sorted(changes.keys() - kinds.keys()):
-        raise InputError(f"There is no setting {unknown[0]}. See --help for the names.")
+def with_changes(group: AnyGroup, changes: Mapping[str, Any], prefix: str = "") -> AnyGroup:
+    """A copy with those of the named settings that it has changed. Text is parsed as a flag is."""
     parsed = {
-        name: _parse(name, kinds[name], value) if isinstance(value, str) else value
-        for name, value in changes.items()
+        name: _parse(name, field, value, changes[name])
+        for name, field, value in leaves(group, prefix)
+        if name in changes
     }
-    return _replace(group, parsed, "")
+    return _replace(group, parsed, prefix)
 
 
 def as_text(value: Any) -> str:
+    """A value as a flag would give it. A function is `module:function`."""
     if isinstance(value, tuple):
         return ",".join(map(as_text, value))
+    if isinstance(value, partial):
+        given = (f"{name}={as_text(one)}" for name, one in value.keywords.items() if is_plain(one))
+        return f"{as_text(value.func)}({' '.join(given)})"
+    if callable(value):
+        return f"{value.__module__}:{getattr(value, '__name__', type(value).__name__)}"
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
-def _replace(group: AnyGroup, changes: Mapping[str, Any], prefix: str) -> AnyGroup:
+def _replace(group: Any, changes: Mapping[str, Any], prefix: str) -> Any:
     values = {}
     for field in dataclasses.fields(group):
         name, value = prefix + field.name, getattr(group, field.name)
-        nested = isinstance(value, Group)
-        values[field.name] = (
-            _replace(value, changes, f"{name}.") if nested else changes.get(name, value)
-        )
+        if is_group(value):
+            values[field.name] = _replace(value, changes, f"{name}.")
+        elif name in changes:
+            values[field.name] = changes[name]
     try:
-        return type(group)(**values)
+        check_fields(changed := dataclasses.replace(group, **values))
     except InputError as error:
         raise InputError(f"--{prefix}{error}") from None
+    return changed
 
 
-def _parse(name: str, kind: Any, text: str) -> Any:
-    if get_origin(kind) is tuple:
-        parts = filter(None, map(str.strip, text.split(",")))
-        return tuple(_parse(name, get_args(kind)[0], part) for part in parts)
-    try:
-        return TRUTH[text.lower()] if kind is bool else kind(text)
-    except (KeyError, ValueError):
-        raise InputError(f"--{name} is {text!r}, but must be {WANTED[kind]}.") from None
+def _parse(name: str, field: dataclasses.Field, current: Any, given: Any) -> Any:
+    # Read as text, an annotation means the same with and without postponed evaluation.
+    annotation = field.type.__name__ if field.type in KINDS else str(field.type)
+    example = current[0] if isinstance(current, tuple) and current else current
+    declared = (kind for kind in KINDS if kind.__name__ in annotation.replace("tuple", ""))
+    kind = next(declared, type(example) if isinstance(example, KINDS) else str)
+
+    def convert(item: Any) -> Any:
+        if not isinstance(item, str):
+            return item
+        try:
+            return TRUTH[item.lower()] if kind is bool else kind(item)
+        except (KeyError, ValueError):
+            raise InputError(f"--{name} is {item!r}, but must be {WANTED[kind]}.") from None
+
+    if not isinstance(current, tuple):
+        return convert(given)
+    if isinstance(given, str):
+        given = [part for part in map(str.strip, given.split(",")) if part]
+    return tuple(map(convert, given if isinstance(given, list | tuple) else [given]))

@@ -1,51 +1,89 @@
 """A fitted recipe, and its folder: JSON for settings, Orbax for arrays, and no code."""
 
 import hashlib
+import inspect
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from contextlib import nullcontext, suppress
+from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import jax
 import numpy as np
 
 from pca_jax.data.cohort import Cohort
+from pca_jax.digest import digest
 from pca_jax.errors import InputError
-from pca_jax.files import atomically, file_digest, write_json
-from pca_jax.recipes import build_recipe
-from pca_jax.settings import CohortSettings, Settings
-from pca_jax.settings.naming import flatten, override
+from pca_jax.files import atomically, file_digest, files_in, user_cache, write_json
+from pca_jax.recipes import BUILT_IN, build_recipe, find_recipe
+from pca_jax.recipes.options import (
+    all_values,
+    declarations,
+    of_model,
+    override,
+    paths_in,
+    without_paths,
+)
+from pca_jax.settings import RecipeChoice, Settings
+from pca_jax.settings.naming import as_text, flatten
 from pca_jax.stages import Recipe, State, thresholds_of
 from pca_jax.storage.arrays import load_arrays, save_arrays
+from pca_jax.storage.migrations import model_of_format_1
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST, ARRAYS = "model.json", "arrays"
 STORED_ARRAYS = ("extractors", "head", "ranges", "means")
+STORED_RECORDS = ("typical", "weights", "training", "source", "synthetic")
 PACKAGES = ("pca-jax", "jax", "flax", "orbax-checkpoint", "numpy", "scikit-learn", "lightgbm")
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class Model:
-    settings: Settings  # with the modalities and covariates that were used
-    extractors: dict[str, State]  # those that learned something
+    """A fitted recipe, from `fit` or `load`.
+
+    Args:
+        settings: Those of its training, with the modalities and covariates spelled out.
+        extractors: The states of the extractors that learned something, by name.
+        head: The state of the head.
+        columns: The names of the features that the head reads.
+        ranges: The least and the greatest value of each feature among the training lesions.
+        means: The mean of each feature over the training lesions.
+        typical: The training lesions' level in each map whose scale matters to the model.
+        weights: Digests of the pretrained networks that it was trained on.
+        scans: Fingerprints of every scan that any part of it learned from.
+        synthetic: Whether it learned from the phantom.
+        training: The numbers of training `lesions`, `significant` lesions and `patients`.
+        source: A digest of the file of a user's own recipe.
+    """
+
+    settings: Settings
+    extractors: dict[str, State]
     head: State
     columns: tuple[str, ...]
-    ranges: np.ndarray  # [2, column]: the least and greatest of the training lesions' mean features
-    means: np.ndarray  # [column]: the mean of those
-    typical: Mapping[str, float]  # training level of each physical modality
-    weights: Mapping[str, str]  # digests of the backbones that it was trained on
-    scans: frozenset[str]  # fingerprints of every scan that any part of it learned from
+    ranges: np.ndarray
+    means: np.ndarray
+    typical: Mapping[str, float]
+    weights: Mapping[str, str]
+    scans: frozenset[str]
     synthetic: bool
+    training: Mapping[str, Any] = field(default_factory=dict)
+    source: str = ""
+
+    def __repr__(self) -> str:
+        images = ", ".join(self.settings.modalities) or "no images"
+        return f"Model({as_text(self.settings.recipe)} on {images}; {len(self.columns)} features)"
 
     def recipe(self) -> Recipe:
-        recipe = build_recipe(portable(self.settings))
-        if any(one.weights != self.weights.get(one.name, "") for one in recipe.extractors):
-            raise InputError(
-                f"The weights of {self.settings.backbone.name} are not those that this model was "
-                "trained on. Give their folder with --backbone.name or --backbone.weights."
-            )
+        recipe = build_recipe(of_model(self.settings))
+        for one in recipe.extractors:
+            if one.weights != self.weights.get(one.name, ""):
+                declared = declarations([self.settings.recipe])
+                flags = " or ".join(f"--{k}" for k, own, _ in declared if own.path and own.stored)
+                raise InputError(
+                    f"The weights behind {one.name} are not those that this model was trained on. "
+                    f"Give the right ones{f' with {flags}' if flags else ''}."
+                )
         return recipe
 
     def has_seen(self, cohort: Cohort) -> np.ndarray:
@@ -60,51 +98,115 @@ def package_versions() -> dict[str, str]:
     return {name: version(name) for name in PACKAGES}
 
 
-def portable(settings: Settings) -> Settings:
-    """Without what only concerns the training cohort's files and the start of training."""
-    return replace(settings, cohort=CohortSettings(), cnn=replace(settings.cnn, weights=""))
+def source_of(recipe: RecipeChoice) -> str:
+    """A digest of the file that holds a user's recipe. Blank if there is no such file."""
+    if recipe not in BUILT_IN:
+        with suppress(OSError, TypeError):
+            return digest(inspect.getsource(inspect.getmodule(find_recipe(recipe))))  # type: ignore[arg-type]
+    return ""
 
 
 def save(model: Model, folder: str | Path) -> None:
-    """Write a model to a folder, which must be new, empty or an earlier model."""
+    """Write a model, and read it back to be sure of it.
+
+    Args:
+        model: What `fit` or `update` gave.
+        folder: Where to write it. An earlier model there is replaced, and other files are kept.
+    """
     folder = Path(folder).expanduser()
-    if folder.exists() and {path.name for path in folder.iterdir()} - {MANIFEST, ARRAYS}:
-        raise InputError(f"{folder} holds files that are no part of a model. Give a new folder.")
-    arrays = {name: getattr(model, name) for name in STORED_ARRAYS}
-    with atomically(folder) as draft:
-        save_arrays(draft / ARRAYS, arrays)
-        files = sorted(path for path in draft.rglob("*") if path.is_file())
+    settings = of_model(model.settings)
+    shared = all_values(without_paths(settings))
+    with nullcontext(folder) if _holds_other_files(folder) else atomically(folder) as draft:
+        save_arrays(draft / ARRAYS, {name: getattr(model, name) for name in STORED_ARRAYS})
+        files = files_in(draft / ARRAYS)
         record = {
             "format": FORMAT,
             "packages": package_versions(),
-            "settings": flatten(portable(model.settings)),
+            "settings": {k: v for k, v in shared.items() if not k.startswith("cohort.")}
+            | {"recipe": as_text(settings.recipe)},
             "columns": model.columns,
             "thresholds": thresholds_of(model.head),  # for people to read
-            "typical": dict(model.typical),
-            "weights": dict(model.weights),
+            **{name: getattr(model, name) for name in STORED_RECORDS},
             "scans": sorted(model.scans),
-            "synthetic": model.synthetic,
-            "files": {path.relative_to(draft).as_posix(): file_digest(path) for path in files},
+            "files": {one.relative_to(draft).as_posix(): file_digest(one) for one in files},
         }
         write_json(draft / MANIFEST, record | {"checksum": _checksum(record)})
+        _read_manifest(draft)
+    if paths := paths_in(settings):
+        with suppress(OSError):
+            write_json(_note_of_paths(record), paths)
 
 
-def load(folder: str | Path) -> Model:
-    """Read a model that `save` wrote, given its folder or the run folder that holds it."""
+def load(
+    folder: str | Path, recipe: RecipeChoice | None = None, paths: Mapping[str, str] = {}
+) -> Model:
+    """Read a model. No code that the folder holds or names is run.
+
+    Args:
+        folder: The folder that `save` wrote, or the run folder that holds it.
+        recipe: The recipe that it was trained with, if that is your own.
+        paths: Where its pretrained weights are, if they have moved, such as
+            `{"backbone.name": "weights/resnet18"}`.
+    """
     folder = Path(folder).expanduser()
-    if (folder / "model" / MANIFEST).exists():
+    if (folder / "model" / MANIFEST).exists() and not (folder / MANIFEST).exists():
         folder = folder / "model"
     record = _read_manifest(folder)
-    arrays = jax.tree.map(np.asarray, load_arrays(folder / ARRAYS))
+    arrays = load_arrays(folder / ARRAYS)
+    if record["format"] == 1:
+        model_of_format_1(record, arrays)
     return Model(
-        settings=override(Settings(), record["settings"]),
+        settings=_settings(folder, record, recipe, paths),
         **{name: arrays[name] for name in STORED_ARRAYS},
+        **{name: record[name] for name in STORED_RECORDS},
         columns=tuple(record["columns"]),
-        typical=record["typical"],
-        weights=record["weights"],
         scans=frozenset(record["scans"]),
-        synthetic=record["synthetic"],
     )
+
+
+def _settings(
+    folder: Path, record: dict[str, Any], given: RecipeChoice | None, paths: Mapping[str, str]
+) -> Settings:
+    recipe = record["settings"]["recipe"]
+    if recipe not in BUILT_IN:
+        if given is None or given in BUILT_IN:
+            raise InputError(
+                f"The model {folder} was trained with the recipe {recipe!r}, which is not part of "
+                "pca_jax. A model holds no code, so give the recipe again, with --recipe or in "
+                "Python with load(folder, recipe)."
+            )
+        recipe = given
+    known = {name for name, _, _ in declarations([recipe, *BUILT_IN])} | set(flatten(Settings()))
+    if unknown := record["settings"].keys() - known:
+        remedy = (
+            "Upgrade pca-jax" if recipe in BUILT_IN else "Give the recipe that it was made with"
+        )
+        raise InputError(f"The model {folder} has the unknown setting {min(unknown)}. {remedy}.")
+    noted = {}
+    with suppress(OSError, ValueError):
+        noted = json.loads(_note_of_paths(record).read_bytes())
+    noted = {name: path for name, path in noted.items() if Path(path).exists()}
+    chosen = {"recipe": recipe, "evaluation.compare": ()}
+    return of_model(override(Settings(), record["settings"] | noted | dict(paths) | chosen))
+
+
+def _note_of_paths(record: dict[str, Any]) -> Path:
+    """Where this user's own note says which files a model uses, since the model must not."""
+    return (
+        user_cache() / "paths" / f"{digest(record['weights'], record['settings']['recipe'])}.json"
+    )
+
+
+def _holds_other_files(folder: Path) -> bool:
+    """Whether the folder holds more than a model. It is refused if a model would replace them."""
+    try:
+        own = {MANIFEST, *json.loads((folder / MANIFEST).read_bytes())["files"]}
+    except (OSError, ValueError, KeyError, TypeError):
+        own = set()
+    others = {one.relative_to(folder).as_posix() for one in files_in(folder)} - own
+    if any(name.split("/")[0] in (".", MANIFEST, ARRAYS) for name in others):
+        raise InputError(f"{folder} holds files that are no part of a model. Give a new folder.")
+    return bool(others)
 
 
 def _read_manifest(folder: Path) -> dict[str, Any]:
@@ -129,10 +231,6 @@ def _read_manifest(folder: Path) -> dict[str, Any]:
         )
     if record.pop("checksum", "") != _checksum(record):
         raise damaged(MANIFEST)
-    if unknown := record["settings"].keys() - flatten(Settings()).keys():
-        raise InputError(
-            f"The model {folder} has the newer setting {min(unknown)}. Upgrade pca-jax."
-        )
     for name, expected in record["files"].items():
         if not (folder / name).is_file() or file_digest(folder / name) != expected:
             raise damaged(name)

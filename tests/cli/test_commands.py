@@ -8,8 +8,8 @@ import pytest
 
 from pca_jax import fit, load_cohort, predict
 from pca_jax.cli.main import main
-from pca_jax.evaluation.workspace import Workspace
-from pca_jax.storage.cache import Cache
+from pca_jax.running.cache import Cache
+from pca_jax.running.workspace import Workspace
 from tests.backbones import write_tiny_resnet
 from tests.runs import MAIN, SMALL_FLAGS, in_new_process, scores_in, small
 
@@ -68,7 +68,7 @@ def test_a_run_killed_again_and_again_ends_with_the_unbroken_scores(unbroken, tm
     assert main(arguments) == 0
     assert scores_in(tmp_path) == scores_in(unbroken)
     assert [path.stat().st_mtime_ns for path in finished] == written
-    assert not list(tmp_path.rglob(".draft*"))
+    assert not list(tmp_path.rglob("*-draft-*"))
 
 
 @pytest.mark.parametrize("error", [KeyboardInterrupt(), OSError(errno.ENOSPC, "No space left")])

@@ -6,19 +6,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pca_jax.cli.flagfile import expand_flagfiles, flag_line
-from pca_jax.cli.flags import parse_flags
-from pca_jax.cli.invocation import Invocation
-from pca_jax.cli.main import define_flags, main
-from pca_jax.settings.search import plan_trials
+from pca_jax.cli.flagfile import expand_flagfiles, flag_lines
+from pca_jax.cli.main import main, read_invocation
+from pca_jax.recipes.search import plan_trials
 
 CONFIGS = sorted((Path(__file__).parents[2] / "experiments" / "configs").glob("*.flags"))
 
 
 def invocation(command, *arguments):
-    values = define_flags(command)
-    parse_flags(values, arguments)
-    return Invocation.from_flags(command, values)
+    return read_invocation(command, arguments)
 
 
 def test_a_flagfile_as_people_type_it(tmp_path):
@@ -36,7 +32,7 @@ def test_a_flagfile_as_people_type_it(tmp_path):
     (tmp_path / "run.flags").write_bytes("\r\n".join(lines).encode())
     parsed = invocation("evaluate", "--flagfile", str(tmp_path / "run.flags"), "--seed=4")
     settings = parsed.settings
-    assert (settings.seed, settings.cnn.steps, settings.modalities) == (4, 9, ("t2", "adc"))
+    assert (settings.seed, parsed.flags["cnn.steps"], settings.modalities) == (4, 9, ("t2", "adc"))
     assert settings.evaluation.ablations
     assert not parsed.overwrite
     assert (parsed.flags["data"], parsed.workdir) == ("my scans/a #1.csv", Path.home() / "my run")
@@ -45,7 +41,7 @@ def test_a_flagfile_as_people_type_it(tmp_path):
 @given(st.text(" #'\"=\\aé", max_size=8))
 def test_written_flags_read_back(tmp_path_factory, value):
     path = tmp_path_factory.mktemp("flags") / "run.flags"
-    path.write_text(flag_line("data", value), encoding="utf-8")
+    path.write_text(flag_lines({"data": value}, ""), encoding="utf-8")
     assert list(expand_flagfiles([f"--flagfile={path}"])) == [f"--data={value}"]
 
 
@@ -64,7 +60,7 @@ def test_each_shipped_flagfile_is_a_complete_command(path):
         (["--dictionary.atom=3"], "Did you mean: dictionary.atoms"),
         (["--cnn.dropout=85"], "--cnn.dropout is 85.0, but must be below 1"),
         (["--cnn.steps=many"], "--cnn.steps is 'many', but must be a whole number"),
-        (["--recipe=sinergy"], "one of default, synergy, two_stage"),
+        (["--recipe=sinergy"], "one of default, squares, synergy, two_stage"),
         (["--overwrite", "false"], "Unexpected argument 'false'"),
         (["--flagfile=nowhere.flags"], "nowhere.flags"),
         (["--workdir="], "--workdir is missing"),

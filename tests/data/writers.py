@@ -12,8 +12,9 @@ from experiments.benchmarks.download import slice_dataset, write_series, write_w
 from pca_jax.data.loading import load_cohort
 from pca_jax.data.volume import Volume
 from pca_jax.errors import InputError
-from pca_jax.features.statistics import cube_statistics
-from pca_jax.settings import CohortSettings, Settings, ViewSettings
+from pca_jax.recipes.synergy.cubes import cube_statistics
+from pca_jax.recipes.synergy.settings import ViewSettings
+from pca_jax.settings import CohortSettings, Settings
 
 CENTRE = (12.3, -20.6, 31.2)
 AT_CENTRE = dict(zip(("x_lps", "y_lps", "z_lps"), CENTRE, strict=True))

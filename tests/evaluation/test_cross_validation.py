@@ -6,8 +6,8 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from pca_jax import InputError, evaluate, fit, load_cohort
-from pca_jax.evaluation.workspace import Workspace
-from pca_jax.features import statistics
+from pca_jax.recipes.synergy import cubes
+from pca_jax.running.workspace import Workspace
 from tests.runs import small
 
 
@@ -56,9 +56,9 @@ def test_a_folds_model_is_the_fit_of_its_training_lesions_alone(phantom, evaluat
 def test_a_new_cohort_compiles_nothing_and_statistics_are_computed_once(
     evaluation, monkeypatch, caplog
 ):
-    settings, calls, original = small(cohort__phantom_patients=12), [], statistics.cube_statistics
+    settings, calls, original = small(cohort__phantom_patients=12), [], cubes.cube_statistics
     cohort = load_cohort("phantom", settings)
-    monkeypatch.setattr(statistics, "cube_statistics", lambda *a: calls.append(1) or original(*a))
+    monkeypatch.setattr(cubes, "cube_statistics", lambda *a: calls.append(1) or original(*a))
     jax.config.update("jax_log_compiles", True)
     try:
         evaluate(cohort, settings)
@@ -118,9 +118,9 @@ def test_the_papers_split_is_flagged():
 
 @pytest.mark.parametrize(
     "wider",
-    [{"views__shifts_mm": "-9,9"}, {"backbone__square_mm": 40}, {"logistic__squares_mm": "40"}],
+    [{"views__shifts_mm": "-12,12"}, {"recipe": "squares", "logistic__squares_mm": "48"}],
 )
 def test_views_or_squares_past_the_crops_are_refused(wider, phantom):
     with pytest.raises(InputError, match="same settings"):
         evaluate(phantom, small(**wider))
-    assert load_cohort("phantom", small(cohort__phantom_patients=1, **wider)).reach_mm >= 20
+    assert load_cohort("phantom", small(cohort__phantom_patients=1, **wider)).reach_mm == 24

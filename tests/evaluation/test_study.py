@@ -11,12 +11,17 @@ import pytest
 
 from pca_jax import InputError, evaluate, plan_trials, sweep
 from pca_jax.evaluation.splits import make_folds
-from pca_jax.features import cnn
+from pca_jax.recipes import own_settings
+from pca_jax.recipes.synergy import cnn
 from pca_jax.settings import StudySettings
 from tests.runs import small
 
 BASE = small(kinds="statistics,texture")
 TRIALS = plan_trials(BASE, ["dictionary.sparsity=1,2", "boosting.depth=1,3"])
+
+
+def own(settings):
+    return own_settings("synergy", settings)
 
 
 @pytest.fixture(scope="module")
@@ -47,8 +52,8 @@ def test_each_fold_takes_the_trial_that_an_explicit_inner_loop_picks(phantom, st
 
 
 def test_a_study_of_the_head_trains_one_network_a_fit_and_resumes(phantom, monkeypatch, tmp_path):
-    base, trained, original = small(kinds="cnn", modalities="adc"), [], cnn.fit_networks
-    monkeypatch.setattr(cnn, "fit_networks", lambda *a: trained.extend(a[1]) or original(*a))
+    base, trained, original = small(kinds="cnn", modalities="adc"), [], cnn.fit_network
+    monkeypatch.setattr(cnn, "fit_network", lambda *a: trained.append(a[1]) or original(*a))
     sweep(phantom, plan_trials(base, ["boosting.trees=2,3"]), base, cache=tmp_path)
     sweep(phantom, plan_trials(base, ["boosting.trees=2,3,4"]), base, cache=tmp_path)
     assert len(trained) == 3 + 3
@@ -59,12 +64,14 @@ def test_a_diverging_trial_fails_alone(phantom):
     result = sweep(phantom, plan_trials(base, ["cnn.dense_rate=1e30,1e-3"]), base)
     assert "diverged" in result.trials["failure"][0]
     assert list(result.trials["auc"].isna()) == [True, False]
-    assert result.best.cnn.dense_rate == 1e-3
+    assert own(result.best).cnn.dense_rate == 1e-3
 
 
 def test_plans():
     joint = plan_trials(BASE, ["cnn.conv_rate:cnn.dense_rate=1:2,3:4", "modalities=adc,t2+adc"])
-    assert [(one.cnn.conv_rate, one.cnn.dense_rate, one.modalities) for one in joint[1:3]] == [
+    assert [
+        (own(one).cnn.conv_rate, own(one).cnn.dense_rate, one.modalities) for one in joint[1:3]
+    ] == [
         (1, 2, ("t2", "adc")),
         (3, 4, ("adc",)),
     ]
@@ -75,8 +82,10 @@ def test_plans():
     )
     drawn = plan_trials(*search)
     assert drawn == plan_trials(*search)
-    assert {one.boosting.depth for one in drawn} == {1, 2, 3, 4}
-    assert np.median([np.log10(one.cnn.dense_rate) for one in drawn]) == pytest.approx(-4, abs=0.4)
+    assert {own(one).boosting.depth for one in drawn} == {1, 2, 3, 4}
+    assert np.median([np.log10(own(one).cnn.dense_rate) for one in drawn]) == pytest.approx(
+        -4, abs=0.4
+    )
 
 
 @pytest.mark.parametrize(
@@ -105,7 +114,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_study(phantom, study, tmp_
         deadline = time.monotonic() + 120
         while time.monotonic() < deadline:
             tasks = client.processing()[doomed_address]
-            if any("remotely" in str(task) for task in tasks):
+            if any("packed" in str(task) for task in tasks):
                 return processes[1].kill()
             time.sleep(0.05)
 

@@ -9,7 +9,7 @@ from sklearn.preprocessing import StandardScaler
 
 from pca_jax.evaluation.metrics import calibration
 from pca_jax.heads.logistic import plain_logistic, tuned_logistic
-from pca_jax.settings import LogisticSettings
+from pca_jax.settings.logistic import LogisticSettings
 from pca_jax.stages import Features, thresholds_of
 
 

@@ -9,8 +9,8 @@ from PIL import Image
 from pca_jax import InputError
 from pca_jax.cli.main import main
 from pca_jax.data.cifar import read_cifar
-from pca_jax.features.pretrained import read_weights
 from pca_jax.networks import pretraining
+from pca_jax.recipes.synergy.pretrained import read_weights
 
 LABELS = np.repeat(np.arange(10), 2)
 PIXELS = np.random.default_rng(0).integers(256, size=(20, 32, 32, 3), dtype=np.uint8)

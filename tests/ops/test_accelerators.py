@@ -6,12 +6,12 @@ from functools import partial
 import jax
 import pytest
 
-from pca_jax.features.cnn import network_outputs
 from pca_jax.networks.cifar_net import CifarNet
 from pca_jax.networks.training import Rates, fine_tuning_step, initial_params, start_training
 from pca_jax.ops import dictionary
 from pca_jax.ops.pool import Pool, add_to_pool
 from pca_jax.ops.sampling import Grid, axial_patches, orthogonal_views
+from pca_jax.recipes.synergy.cnn import network_outputs
 
 
 def array(*shape, dtype="float32"):

@@ -10,7 +10,7 @@ from pca_jax.data.crop import Crop, cut_crop
 from pca_jax.data.volume import Volume
 from pca_jax.features.views import to_grid
 from pca_jax.ops.sampling import axial_patches, orthogonal_views
-from pca_jax.settings import ViewSettings
+from pca_jax.recipes.synergy.settings import ViewSettings
 
 VIEWS = ViewSettings()
 SHIFTS, SIDES = np.float32(VIEWS.shifts_mm), np.float32(VIEWS.cnn_sides_mm)

@@ -73,7 +73,7 @@ def edit_manifest(folder, **changes):
         (lambda folder: (folder / "model.json").write_text('{"form'), "damaged or incomplete"),
         (lambda folder: edit_manifest(folder, columns=["t2.cnn.neuron1"]), "damaged"),
         (lambda folder: (folder / "model.json").unlink(), "not a model"),
-        (lambda folder: edit_manifest(folder, format=2), "Upgrade pca-jax"),
+        (lambda folder: edit_manifest(folder, format=99), "Upgrade pca-jax"),
     ],
 )
 def test_a_bad_model_gets_a_clear_message(folder, damage, message):
@@ -82,9 +82,20 @@ def test_a_bad_model_gets_a_clear_message(folder, damage, message):
         load(folder)
 
 
-def test_saving_never_replaces_a_folder_of_other_files(small_model, folder):
+def test_saving_keeps_the_files_beside_a_model(small_model, folder):
+    (folder / "notes.txt").write_text("mine")
+    save(small_model, folder)
+    assert (folder / "notes.txt").read_text() == "mine"
+    (folder / "arrays" / "mine.npy").write_text("mine")
     with pytest.raises(InputError, match="no part of a model"):
-        save(small_model, folder.parent)
+        save(small_model, folder)
+    assert load(folder).columns == small_model.columns
+
+
+@pytest.mark.parametrize("name", ["Study [2027]", "a*b?", "{x}%20é"])
+def test_a_folders_name_is_no_pattern(name, small_model, tmp_path):
+    save(small_model, tmp_path / name / "model")
+    np.testing.assert_array_equal(load(tmp_path / name).means, small_model.means)
 
 
 @pytest.mark.parametrize("name", ["format1/default", "format1/synergy", "format1/two_stage"])

@@ -1,14 +1,14 @@
 import pytest
 
 from pca_jax import InputError
-from pca_jax.files import atomically
-from pca_jax.storage.cache import Cache
+from pca_jax.files import atomically, write_text
+from pca_jax.running.cache import Cache
 from pca_jax.storage.run_folder import claim
 
 
 def run(folder, name, overwrite=False, inputs=()):
     with claim(folder, ["out.csv"], name, overwrite, inputs):
-        (folder / "out.csv").write_text(name)
+        write_text(folder / "out.csv", name)
 
 
 def test_only_the_same_run_or_overwrite_replaces_an_output(tmp_path):

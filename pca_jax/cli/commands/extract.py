@@ -3,14 +3,14 @@
 import numpy as np
 import pandas as pd
 
-from pca_jax.cli.common import read_model_and_cohort, run_cache
+from pca_jax.cli.inputs import read_model_and_cohort, run_cache
 from pca_jax.cli.invocation import Invocation
-from pca_jax.evaluation.prediction import extract
 from pca_jax.evaluation.splits import lesion_table
 from pca_jax.files import atomically
 from pca_jax.progress import say
 from pca_jax.report.csv_files import write_csv
-from pca_jax.storage.cache import to_state
+from pca_jax.running.cache import to_state
+from pca_jax.running.scoring import extract
 
 
 def run(invocation: Invocation) -> None:
@@ -24,7 +24,7 @@ def run(invocation: Invocation) -> None:
         if invocation.flags["each_view"]:
             arrays = {name: np.array(column.tolist()) for name, column in lesions.items()}
             with atomically(folder / "features.npz") as draft:
-                np.savez(draft, allow_pickle=False, **arrays, **to_state(features))
+                np.savez(draft, **arrays, **to_state(features))
     if seen.any() and model.extractors:
         say(
             f"The features of {seen.sum()} lesions, marked seen_in_training, were learned from "

@@ -1,8 +1,9 @@
 """pca-jax predict"""
 
-from pca_jax.cli.common import announce, read_model_and_cohort, run_cache
+from pca_jax.cli.announcing import announce
+from pca_jax.cli.inputs import read_model_and_cohort, run_cache
 from pca_jax.cli.invocation import Invocation
-from pca_jax.evaluation.prediction import predict
+from pca_jax.evaluation.validation import predict
 from pca_jax.progress import say
 from pca_jax.report import REPORT_FILES
 from pca_jax.report.csv_files import write_csv

@@ -7,11 +7,11 @@ from flax.serialization import from_state_dict, to_state_dict
 
 from pca_jax.cli.invocation import Invocation
 from pca_jax.data.cifar import Images, read_cifar
-from pca_jax.features.pretrained import SHIPPED_WEIGHTS, write_weights
 from pca_jax.files import write_json
 from pca_jax.networks.pretraining import accuracy, pretrain_epoch, start_pretraining
 from pca_jax.networks.training import Params
 from pca_jax.progress import say, track
+from pca_jax.recipes.synergy.pretrained import SHIPPED_WEIGHTS, write_weights
 from pca_jax.settings import PretrainSettings
 from pca_jax.storage.arrays import load_arrays, save_arrays
 
@@ -20,7 +20,7 @@ def run(invocation: Invocation) -> None:
     train, test = read_cifar(Path(invocation.flags["data"]))
     outputs = [SHIPPED_WEIGHTS.name, "metrics.json", "checkpoint"]
     with invocation.run_folder(outputs, train, test) as folder:
-        params = _pretrain(train, invocation.settings, folder / "checkpoint")
+        params = _pretrain(train, invocation.group(PretrainSettings()), folder / "checkpoint")
         write_weights(folder / SHIPPED_WEIGHTS.name, params)
         score = accuracy(params, test.pixels, test.labels)
         write_json(folder / "metrics.json", {"test_accuracy": score})

@@ -1,0 +1,63 @@
+"""Settings of the process, which a command may make but a library must not."""
+
+import os
+import signal
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from pca_jax.files import user_cache
+
+STOPPED = "\nStopped. The same command goes on from the last finished stage."
+STOPPED_STATUS, SECONDS_TO_STOP = 130, 10
+
+
+def prepare_process() -> None:
+    """It must run before JAX is imported. What the user has set stays."""
+    wanted = {
+        # On a busy machine, LightGBM's threads are several times slower if they spin while idle.
+        "OMP_WAIT_POLICY": "passive",
+        # Our streams keep every core busy, and handing calls to one more thread slows training.
+        "JAX_CPU_ENABLE_ASYNC_DISPATCH": "false",
+        # Or the first process on a GPU would take the memory that a worker beside it needs.
+        "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
+        "JAX_COMPILATION_CACHE_DIR": str(user_cache() / "compiled"),
+        "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0.05",
+    }
+    os.environ.update(wanted | dict(os.environ))
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="backslashreplace")  # a terminal may lack a character
+    if "" not in sys.path:
+        sys.path.append("")  # for a recipe's file in the working folder
+
+
+@contextmanager
+def stopping_on_interrupt() -> Iterator[None]:
+    """Python drops a Ctrl-C that lands in a finaliser, such as JAX's. This makes it count."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    deadline = threading.Timer(SECONDS_TO_STOP, _give_up)
+    deadline.daemon = True
+
+    def interrupt(*_: Any) -> None:
+        if not deadline.ident:
+            deadline.start()
+        raise KeyboardInterrupt
+
+    previous = signal.signal(signal.SIGINT, interrupt)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, previous)
+        deadline.cancel()
+        if deadline.ident:
+            raise KeyboardInterrupt
+
+
+def _give_up() -> None:
+    print(STOPPED, file=sys.stderr, flush=True)
+    os._exit(STOPPED_STATUS)  # safe, as no file takes its name before it is whole

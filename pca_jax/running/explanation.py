@@ -1,0 +1,58 @@
+"""Why a lesion got its score: which features drove it, and how it changes with the centre."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+from jaxtyping import Float
+
+from pca_jax.data.cohort import Cohort, Lesion
+from pca_jax.running.method import Method
+from pca_jax.running.scoring import as_columns_of
+from pca_jax.running.workspace import measure, show
+from pca_jax.stages import Features, PerLesion, Recipe, join, log_odds
+from pca_jax.storage.model import Model
+
+
+def contributions(
+    model: Model, recipe: Recipe, features: Features, scores: np.ndarray
+) -> Mapping[str, PerLesion]:
+    """By extractor, the log-odds that a lesion loses when those features take their training means.
+
+    For a linear head they add up to its log-odds less those of an average training lesion.
+    """
+    names = [one.name for one in recipe.extractors]
+    if recipe.head.contributions:
+        return recipe.head.contributions(model.head, features, names)
+
+    def without(name: str) -> np.ndarray:
+        values = np.where(features.is_under(name), model.means, features.values)
+        return recipe.head.apply(model.head, Features(values, features.columns))
+
+    return {name: log_odds(scores) - log_odds(without(name)) for name in names}
+
+
+def score_map(model: Model, recipe: Recipe, alone: Cohort) -> Float[np.ndarray, "x y"]:
+    """One lesion's score at each of the recipe's axial shifts.
+
+    A recipe with views gives their mean over scales and heights. For another, the centre is moved.
+    """
+    shifts, method = recipe.shifts_mm, Method.of(model.settings, recipe)
+    alone = show(alone, method._replace(recipe=replace(recipe, reach_mm=alone.reach_mm)))
+    if not recipe.has_views:
+        moved = (_moved(alone.lesions[0], np.array([x, y, 0])) for x in shifts for y in shifts)
+        alone = replace(alone, lesions=tuple(moved))
+    alone = show(alone, method._replace(recipe=replace(recipe, is_scale_free=False)))
+    parts = (
+        measure(one, method, model.extractors.get(one.name, {}), alone) for one in recipe.extractors
+    )
+    features = as_columns_of(model, method, join(parts))
+    if not recipe.has_views:
+        return recipe.head.apply(model.head, features).reshape(len(shifts), len(shifts))
+    each = Features(features.values.reshape(-1, 1, len(model.columns)), model.columns)
+    return recipe.head.apply(model.head, each).reshape(-1, *[len(shifts)] * 3).mean(axis=(0, 3))
+
+
+def _moved(lesion: Lesion, shift_mm: np.ndarray) -> Lesion:
+    crops = {k: one._replace(origin_mm=one.origin_mm - shift_mm) for k, one in lesion.crops.items()}
+    return replace(lesion, crops=crops)

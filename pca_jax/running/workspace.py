@@ -1,0 +1,199 @@
+"""Running a recipe's stages on one cohort, each at most once."""
+
+import zlib
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import jax
+import numpy as np
+
+from pca_jax.data.cohort import Cohort, Lesion
+from pca_jax.data.crop import Crop
+from pca_jax.data.intensity import middle
+from pca_jax.digest import digest
+from pca_jax.errors import InputError
+from pca_jax.modalities import PHYSICAL
+from pca_jax.parallel import map_streams
+from pca_jax.running.cache import Cache, as_stored
+from pca_jax.running.devices import Trial, fit_trials, lanes_per_device
+from pca_jax.running.method import Method, relative_images, shown_key
+from pca_jax.running.scale import level_of, levels_in
+from pca_jax.stages import Extractor, Features, State, join
+
+States = Mapping[str, State]  # by extractor
+
+
+class Diverged(InputError):
+    """Training gave values that are not numbers."""
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """A cohort, and a cache whose keys cover the voxels, labels and code behind each result."""
+
+    cohort: Cohort
+    cache: Cache
+    digests: tuple[str, ...]  # of each lesion, without its label
+    frozen: dict[str, Features] = field(default_factory=dict)  # features that no fold changes
+    _shown: dict[tuple, Cohort] = field(default_factory=dict)
+    _levels: dict[str, np.ndarray] = field(default_factory=dict)
+
+    @classmethod
+    def open(cls, cohort: Cohort, cache: Cache) -> Self:
+        def content(lesion: Lesion) -> str:
+            return digest(replace(lesion, label=None))
+
+        return cls(cohort, cache, tuple(map_streams(content, cohort.lesions, "fingerprinting")))
+
+    def for_worker(self) -> Self:
+        return replace(self, _shown={})
+
+    def training_key(self, rows: np.ndarray) -> str:
+        return digest("".join(self.digests[row] for row in rows), self.cohort.labels[rows])
+
+    def shown(self, method: Method) -> Cohort:
+        if (key := shown_key(method.settings, method.recipe)) not in self._shown:
+            self._shown[key] = show(self.cohort, method)
+        return self._shown[key]
+
+    def typical(self, method: Method, rows: np.ndarray) -> dict[str, float]:
+        """The level of those lesions in each map whose scale matters to the method."""
+        relative = relative_images(method.settings, method.recipe)
+        names = [k for k in method.settings.modalities if k in PHYSICAL and k not in relative]
+        self._levels.update({k: levels_in(self.cohort, k) for k in names if k not in self._levels})
+        return {name: float(middle(self._levels[name][rows])) for name in names}
+
+    def fit_extractors(self, methods: Sequence[Method], rows: np.ndarray) -> list[States]:
+        """Fit each method's extractors on the given lesions. Methods share what they can."""
+        data = self.training_key(rows)
+        keys: list[dict[str, str]] = [{} for _ in methods]
+        states: dict[str, State] = {}
+        missing: dict[tuple, dict[str, tuple[Method, Extractor, int]]] = defaultdict(dict)
+        for own_keys, method in zip(keys, methods, strict=True):
+            for one in (one for one in method.recipe.extractors if one.fit):
+                seed = zlib.crc32(f"{method.settings.seed} {one.name}".encode())
+                key = own_keys[one.name] = digest(method.extractor_keys[one.name], seed, data)
+                if (stored := states.get(key) or self.cache.get(key)) is None:
+                    shown = shown_key(method.settings, method.recipe)
+                    shape = digest(one, shown, seed if one.prepare else 0, skip_traced=True)
+                    missing[one.name.rpartition(".")[2], shape][key] = method, one, seed
+                else:
+                    states[key] = stored
+
+        def fit_together(group: dict[str, tuple[Method, Extractor, int]]) -> None:
+            method, first, seed = next(iter(group.values()))
+            assert first.fit
+            training = self.shown(method).take(rows)
+            training = training.take(_rows_for(first, method, training))
+            fitted = fit_trials(
+                first.fit,
+                [Trial(one.settings, own_seed) for _, one, own_seed in group.values()],
+                first.prepare(seed, training) if first.prepare else training,
+                method.settings.evaluation.trials_at_once or lanes_per_device(first.trial_bytes),
+            )
+            for key, state in zip(group, fitted, strict=True):
+                states[key] = as_stored(first.name, state)
+                self.cache.put(key, states[key])
+
+        # Like work runs side by side, so that the streams finish together.
+        for kind in dict.fromkeys(kind for kind, _ in missing):
+            groups = [group for (own, _), group in missing.items() if own == kind]
+            map_streams(fit_together, groups, f"fitting {kind}")
+        return [{name: states[key] for name, key in own.items()} for own in keys]
+
+    def features(self, method: Method, states: States) -> Features:
+        """Every lesion's features, which are extracted without the labels at hand."""
+        extractors = method.recipe.extractors
+        return join(self._extract(one, method, states.get(one.name, {})) for one in extractors)
+
+    def freeze(self, method: Method) -> None:
+        """Do now the work that depends on no fold."""
+        for extractor in method.recipe.extractors:
+            if not extractor.fit:
+                self._extract(extractor, method, {})
+
+    def fit_heads(
+        self, method: Method, names: Sequence[str], features: Features, rows: np.ndarray
+    ) -> list[State]:
+        """A state for each of the method's named heads."""
+        training, cohort = features.take(rows), self.shown(method).take(rows)
+        seed, data = method.settings.seed, digest(training, self.training_key(rows))
+        distinct = {method.head_keys[name]: name for name in names}
+
+        def fit(key: str) -> State:
+            head = method.heads[name := distinct[key]]
+            return self.cache.through(
+                digest(key, seed, data), lambda: as_stored(name, head.fit(seed, training, cohort))
+            )
+
+        states = dict(zip(distinct, map_streams(fit, [*distinct], "heads"), strict=True))
+        return [states[method.head_keys[name]] for name in names]
+
+    def _extract(self, extractor: Extractor, method: Method, state: State) -> Features:
+        key = digest(method.extractor_keys[extractor.name], state, "".join(self.digests))
+        if key in self.frozen:
+            return self.frozen[key]
+        if not _is_finite(state):
+            raise Diverged(f"Training {extractor.name} diverged. Lower its learning rates.")
+        features = self.cache.features(
+            key, lambda: measure(extractor, method, state, self.shown(method))
+        )
+        if not extractor.fit:
+            self.frozen[key] = features
+        return features
+
+
+def show(cohort: Cohort, method: Method) -> Cohort:
+    """The cohort as a recipe sees it, whatever else it was loaded for."""
+    relative = relative_images(method.settings, method.recipe)
+
+    def shown(lesion: Lesion, modality: str, crop: Crop) -> Crop:
+        whole_lesion_mm = (lesion.size_mm or 0) / 2 + crop.spacing_mm.max()
+        part = crop.within(max(method.recipe.reach_mm, whole_lesion_mm))
+        if modality in relative:
+            return part._replace(voxels=part.voxels / np.float32(level_of(crop) or 1))
+        return part
+
+    lesions = (
+        replace(one, crops={name: shown(one, name, crop) for name, crop in one.crops.items()})
+        for one in cohort.lesions
+    )
+    return replace(cohort, lesions=tuple(lesions), reach_mm=method.recipe.reach_mm)
+
+
+def measure(extractor: Extractor, method: Method, state: State, shown: Cohort) -> Features:
+    """One extractor's checked features, with NaN for the lesions that it cannot measure."""
+    name, rows = extractor.name, _rows_for(extractor, method, shown)
+    if not rows:
+        return Features(np.zeros((len(shown), 1, 0), np.float32), ())
+    found = extractor.apply(state, shown.take(rows).without_labels())
+    values, columns = np.asarray(found.values), tuple(found.columns)
+    if values.ndim != 3 or values.shape[::2] != (len(rows), len(set(columns))):
+        raise InputError(
+            f"{name} gave values of shape {values.shape} for {len(rows)} lesions and "
+            f"{len(set(columns))} distinct column names. Give an array [lesion, view, column]."
+        )
+    if np.isinf(values).any() or not (extractor.has_blanks or _is_finite(values)):
+        if extractor.fit:
+            raise Diverged(f"Training {name} diverged. Lower its learning rates.")
+        raise InputError(f"{name} gave values that are not finite numbers.")
+    if len(rows) == len(shown):
+        return Features(values.astype(np.result_type(values, np.float32), copy=False), columns)
+    padded = np.full((len(shown), *values.shape[1:]), np.nan, np.result_type(values, np.float32))
+    padded[rows] = values
+    return Features(padded, columns)
+
+
+def _rows_for(extractor: Extractor, method: Method, cohort: Cohort) -> list[int]:
+    image = method.image_of(extractor) if method.recipe.allows_missing else ""
+    return [
+        row
+        for row, one in enumerate(cohort.lesions)
+        if not image or (image in one.crops and image not in one.missing)
+    ]
+
+
+def _is_finite(arrays: Any) -> bool:
+    return all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(arrays))
