@@ -22,13 +22,12 @@ from pca_jax.data.tables.sheet import FRAME_NAME, rows_of_frame
 from pca_jax.data.tables.table import Table, list_table, read_table
 from pca_jax.errors import InputError
 from pca_jax.modalities import DEFAULT_MODALITIES, PHYSICAL
-from pca_jax.settings import Settings
+from pca_jax.settings import NO_IMAGES, Settings
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
 PHANTOM = "phantom"
-NO_IMAGES = "none"
 
 Data: TypeAlias = "str | Path | DataFrame"
 
@@ -82,7 +81,7 @@ def inspect(
 def named_modalities(settings: Settings) -> tuple[str, ...] | None:
     """The images that --modalities asks for, or None if it leaves the choice to the data."""
     names = dict.fromkeys(map(known_name, settings.modalities))
-    return tuple(name for name in names if name != NO_IMAGES) if names else None
+    return tuple(name for name in names if name not in NO_IMAGES) if names else None
 
 
 def list_lesions(data: Data, wanted: Sequence[str], settings: Settings) -> Listing:
