@@ -7,7 +7,7 @@ from hypothesis import settings
 from pca_jax import fit, load_cohort
 from tests.runs import small
 
-# Compiled steps and notes of paths stay out of the user's own cache, and serve all of a run's tests.
+# Compiled steps and notes of paths stay out of the user's own cache.
 os.environ["XDG_CACHE_HOME"] = str(Path(__file__).parents[1] / ".pytest_cache" / "user")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=20, database=None)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from pca_jax.data.checks.alignment import LARGE_OFFSET_MM, Levels, grey_levels, offset_mm
-from pca_jax.data.cohort import Cohort, Exclusion, Lesion, Needs
+from pca_jax.data.cohort import Cohort, Exclusion, Lesion
 from pca_jax.data.loading import PHANTOM, Data, inspect
 from pca_jax.data.phantom import write_phantom
 from pca_jax.data.survey import Reading
@@ -20,6 +20,8 @@ from pca_jax.report.drawing import jpeg_uri
 from pca_jax.report.lesion_table import resolved_table
 from pca_jax.report.overview import CLOSE_UP_MM, illustrate
 from pca_jax.report.page import write_page
+from pca_jax.running.loading import runs_of
+from pca_jax.running.method import needs_of
 from pca_jax.settings import Settings
 
 MANY_EXCLUDED = 0.1  # as a share of the lesions
@@ -53,16 +55,13 @@ class _Examiner:
                 findings.append(f"{modality}: offset by {size_mm:.1f} mm from the {title} image")
 
 
-def check(
-    data: Data, workdir: str | Path, settings: Settings = Settings(), needs: Needs = Needs()
-) -> None:
+def check(data: Data, workdir: str | Path, settings: Settings = Settings()) -> None:
     """Write `check.html` and, if the data has no problems, `lesions.csv`.
 
     Args:
         data: Anything that `load_cohort` accepts.
         workdir: The folder to write into.
         settings: They choose the images and say how to read them.
-        needs: What the recipes that will run ask of the cohort.
 
     Raises:
         InputError: With every problem that was found, once the page is written.
@@ -75,7 +74,7 @@ def check(
             raise InputError(
                 f"check would overwrite its own input, {table}. Give another --workdir."
             )
-    inspection = inspect(data, settings, needs, examiner)
+    inspection = inspect(data, settings, needs_of(runs_of(settings)), examiner)
     cohort, entries = inspection.cohort, [reading.entry for reading in inspection.readings]
     excluded = {(one.patient, one.lesion): one.reason for one in cohort.excluded}
     cards = [_card(one, examiner.pictures[id(one)], excluded) for one in inspection.readings]

@@ -69,7 +69,7 @@ def needs_of(runs: Sequence[Settings]) -> Needs:
     recipes = [
         build_recipe(replace(one, modalities=_modalities(one, DEFAULT_MODALITIES))) for one in runs
     ]
-    baseline = build_recipe(replace(runs[0], recipe=BASELINE, modalities=()))
+    baseline = build_recipe(replace(runs[0], recipe=BASELINE, modalities=DEFAULT_MODALITIES))
     return Needs(
         reach_mm=max(Needs().reach_mm, baseline.reach_mm, *(recipe.reach_mm for recipe in recipes)),
         covariates=tuple(dict.fromkeys(name for recipe in recipes for name in recipe.covariates)),

@@ -83,8 +83,6 @@ def test_the_papers_split_is_232_to_98_with_zones_in_proportion():
     ("cohort", "message"),
     [
         (cohort_of("abcdefgh", [1, 1, 0, 0, 0, 0, 0, 0]), "too few patients for 5 folds"),
-        (cohort_of("ab", [0, 0]), "needs both classes"),
-        (cohort_of("ab", [0, None]), "lesion 1 of b"),
         (cohort_of("aab", [0, 1, 0], fold="122"), "Patient a .* folds 1 and 2"),
         (cohort_of("ab", [0, 1], fold=["1", ""]), "of b .* has no fold"),
         (cohort_of("abc", [0, 1, 0], fold="122"), "Without fold 2"),

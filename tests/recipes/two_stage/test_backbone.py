@@ -28,7 +28,7 @@ def edit_tensors(folder, **changes):
 
 
 def test_description_names_backbone_layer_and_pooling(folder):
-    assert load(folder).description == f"{folder} (stage 2, mean pooling, 32 x 32 pixels)"
+    assert load(folder).description == f"{folder.name} (stage 2, mean pooling, 32 x 32 pixels)"
 
 
 def test_digest_follows_the_weights_and_not_the_folder(folder, tmp_path):
