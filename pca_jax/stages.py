@@ -80,6 +80,8 @@ class Extractor(NamedTuple):
         weights: A digest of weights that `apply` reads from outside its state.
         has_blanks: Whether NaN may stand for a value that was not given.
         trial_bytes: About how much of an accelerator's memory one trial's `fit` needs.
+        apply_at: `apply_at(state, cohort, views)` gives only the views with those numbers. It is
+            a short cut for a recipe with `training_views`.
     """
 
     name: str
@@ -90,6 +92,7 @@ class Extractor(NamedTuple):
     weights: str = ""
     has_blanks: bool = False
     trial_bytes: int = 2**28
+    apply_at: Callable[[State, Cohort, Sequence[int]], Features] | None = None
 
 
 class Head(NamedTuple):
@@ -144,6 +147,8 @@ class Recipe:
         covariates: The table columns that it reads.
         shifts_mm: The moves of the centre, along each axis, at which a lesion's score is mapped.
         has_views: Whether its features have a view at each of those shifts.
+        training_views: The numbers of the views that its heads learn from, if not all. Lesions are
+            still scored from all of their views.
         calibrated: Whether its scores are meant as probabilities.
         allows_missing: Whether it scores a lesion that lacks an image. Each extractor then sees
             only the lesions that have the image that it is named after, and the others get NaN.
@@ -161,6 +166,7 @@ class Recipe:
     covariates: tuple[str, ...] = ()
     shifts_mm: tuple[float, ...] = (-6.0, -3.0, 0.0, 3.0, 6.0)
     has_views: bool = False
+    training_views: tuple[int, ...] = ()
     calibrated: bool = False
     allows_missing: bool = False
     is_scale_free: bool = False

@@ -15,8 +15,8 @@ from experiments.benchmarks.inputs import VIEWS
 from experiments.benchmarks.timing import Timing, time_best
 from pca_jax.data.crop import Crop
 from pca_jax.networks.training import Params
-from pca_jax.ops.statistics import voxel_ranges
 from pca_jax.parallel import core_count, map_streams
+from pca_jax.recipes.synergy.boxes import voxel_ranges
 from pca_jax.recipes.synergy.settings import CnnSettings, DictionarySettings
 
 PLANES = ((0, 1, 2), (0, 2, 1), (1, 2, 0))  # the column, row and normal axis of each channel

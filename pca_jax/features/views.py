@@ -1,11 +1,12 @@
 """Standardised views of a cohort's lesions: what the network and the dictionaries are shown."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import jax
 import numpy as np
-from jaxtyping import Array
+from jaxtyping import Array, Int
 
 from pca_jax.data.cohort import Cohort
 from pca_jax.data.crop import Crop
@@ -28,33 +29,56 @@ class Viewer(NamedTuple):
     sides_mm: tuple[float, ...]
     pixels: int
 
-    def views(self, scaling: State, crop: Crop) -> Array:
+    @property
+    def view_count(self) -> int:
+        return len(self.sides_mm) * len(self.shifts_mm) ** 3
+
+    def views(self, scaling: State, crop: Crop, numbers: np.ndarray | None = None) -> Array:
+        """All of a crop's views, or those with the given numbers."""
         shifts, sides = (np.array(mm, np.float32) for mm in (self.shifts_mm, self.sides_mm))
-        return self.sample(to_grid(standardise(crop, scaling)), shifts, sides, pixels=self.pixels)
+        grid = to_grid(standardise(crop, scaling))
+        return _sample(self.sample, self.pixels, grid, shifts, sides, numbers)
+
+    def originals(self, crop: Crop) -> Int[np.ndarray, " view"]:
+        """For each view, the first that is the same, as all shifts across a lone slice are."""
+        shifts = [self.shifts_mm.index(mm) for mm in self.shifts_mm]
+        axes = (np.multiply(shifts, size > 1) for size in crop.voxels.shape)
+        numbers = np.arange(self.view_count).reshape(-1, *[len(shifts)] * 3)
+        return numbers[:, *np.ix_(*axes)].ravel()
 
     def map_lesions(
-        self, function: Callable[[Array], Array], scaling: State, cohort: Cohort, description: str
+        self,
+        function: Callable[[Array], Array],
+        scaling: State,
+        cohort: Cohort,
+        description: str,
+        numbers: Sequence[int] = (),
     ) -> np.ndarray:
-        """`function` of each lesion's views alone, so that its company cannot change a lesion."""
+        """`function`, which treats each view alone, of all views or those with the given numbers.
+
+        Each lesion has a call of its own, so that its company cannot change its result.
+        """
 
         def run(crop: Crop) -> np.ndarray:
-            return np.asarray(function(self.views(scaling, crop)))
+            wanted = self.originals(crop)[list(numbers) or slice(None)]
+            distinct, places = np.unique(wanted, return_inverse=True)
+            views = self.views(scaling, crop, distinct if len(distinct) < self.view_count else None)
+            return np.asarray(function(views))[places]
 
         return np.stack(map_streams(run, cohort.crops(self.modality), description))
 
     def draw_pool(self, scaling: State, cohort: Cohort, slots: int, seed: int) -> Pool:
         """Up to `slots` views of each class, shared evenly among its lesions."""
         generator, labels = np.random.default_rng(seed), cohort.labels
-        view_count = len(self.sides_mm) * len(self.shifts_mm) ** 3
         counts = np.zeros(len(cohort), int)
         for rows in (np.flatnonzero(labels == label) for label in range(2)):
             shares = np.diff(np.arange(len(rows) + 1) * slots // len(rows))
-            counts[rows] = np.minimum(shares, view_count)
+            counts[rows] = np.minimum(shares, self.view_count)
         pool = None
         for row in stepwise(np.flatnonzero(counts), "drawing views"):
             views = self.views(scaling, cohort.lesions[row].crops[self.modality])
             pool = empty_pool(slots, views.shape[1:]) if pool is None else pool
-            order = generator.permutation(view_count)
+            order = generator.permutation(self.view_count)
             # Waiting keeps many lesions' views from queueing up in memory.
             pool = jax.block_until_ready(add_to_pool(pool, labels[row], views, order, counts[row]))
         assert pool is not None
@@ -86,6 +110,19 @@ def to_grid(crop: Crop) -> Grid:
     return Grid(
         padded, crop.origin_mm.astype(np.float32), crop.spacing_mm.astype(np.float32), shape
     )
+
+
+@partial(jax.jit, static_argnums=(0, 1))
+def _sample(
+    sample: Callable[..., Array],
+    pixels: int,
+    grid: Grid,
+    shifts_mm: Array,
+    sides_mm: Array,
+    numbers: Array | None,
+) -> Array:
+    views = sample(grid, shifts_mm, sides_mm, pixels=pixels)
+    return views if numbers is None else views[numbers]
 
 
 def _compress(values: np.ndarray, knee: np.floating) -> np.ndarray:

@@ -16,6 +16,7 @@ from pca_jax.parallel import core_count, stepwise
 # A pure leaf's log-odds would be infinite. LightGBM's float32 gradients resolve no finer share.
 SMALLEST_SHARE = 1e-6
 BINNING_ROWS = 50_000
+SEPARABLE_COLUMN_SHARE = 0.1
 
 
 class RealAdaBoostClassifier(ClassifierMixin, BaseEstimator):
@@ -27,6 +28,18 @@ class RealAdaBoostClassifier(ClassifierMixin, BaseEstimator):
 
     With two classes a weighted Gini split is a weighted least-squares split on y = -1 or 1, which
     LightGBM finds from the gradient -w y and the hessian w. Its leaves then hold 2p - 1.
+
+    A tree that makes no mistake leaves the weights as they were, so it would be grown again in
+    every round, and new rows would get one of two scores. Each later tree therefore sees a random
+    tenth of the columns.
+
+    Args:
+        n_estimators: The number of trees.
+        max_depth: The greatest depth of a tree.
+        learning_rate: The rate in the weights' update; 1 for no shrinkage.
+        min_weight_fraction_leaf: The least share of the weight that a leaf holds.
+        max_bins: The number of bins into which each column's values are sorted.
+        random_state: The seed of the random choices.
     """
 
     def __init__(
@@ -109,13 +122,14 @@ class RealAdaBoostClassifier(ClassifierMixin, BaseEstimator):
         def reweight(scores: np.ndarray, _: Any) -> tuple[np.ndarray, np.ndarray]:
             margins = _clip(scores - summed_leaves).astype(np.float32) * signs
             summed_leaves[:] = scores
+            if margins.min() > 1 - 10 * SMALLEST_SHARE:
+                booster.reset_parameter({"feature_fraction": SEPARABLE_COLUMN_SHARE})
             weights[:] *= np.exp(-np.float32(self.learning_rate) * np.arctanh(margins))
             np.maximum(weights / weights.mean(), 1e-20, out=weights)  # subnormals are slow
             return -weights * signs, weights
 
         for _ in stepwise(range(self.n_estimators), "boosting"):
-            if booster.update(fobj=reweight):
-                break
+            booster.update(fobj=reweight)
         roots = (tree["tree_structure"] for tree in booster.dump_model()["tree_info"])
         return [root for root in roots if "split_feature" in root]
 

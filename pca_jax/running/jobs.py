@@ -120,11 +120,10 @@ def _run(space: Workspace, job: Job) -> list[State]:
     def score(number: int) -> State:
         method, states = job.trials[number], fitted[number]
         try:
-            features = space.features(method, states)
+            training, held_out = space.split_features(method, states, train, test)
         except Diverged as error:
             return {"failure": np.array(str(error))}
-        head_states = space.fit_heads(method, list(method.heads), features, train)
-        held_out = features.take(test)
+        head_states = space.fit_heads(method, list(method.heads), training, train)
         scores = [
             checked_scores(head, state, held_out)
             for head, state in zip(method.heads.values(), head_states, strict=True)
@@ -145,7 +144,7 @@ def _run(space: Workspace, job: Job) -> list[State]:
             },
         }
         if job.keeps_model:
-            outcome["model"] = learned(states, head_states[0], features, train)
+            outcome["model"] = learned(states, head_states[0], training)
             outcome["views"] = _sample_views(held_out, space.cohort.labels[test])
         return outcome
 

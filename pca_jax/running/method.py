@@ -37,7 +37,10 @@ class Method(NamedTuple):
         heads = _heads(settings, recipe)
         # A head that has several names is fitted once, under its first.
         first = {id(head): name for name, head in reversed(heads.items())}
-        keys = {name: digest(first[id(head)], head) for name, head in heads.items()}
+        keys = {
+            name: digest(first[id(head)], head, recipe.training_views)
+            for name, head in heads.items()
+        }
         return cls(settings, recipe, extractors, keys)
 
     @property

@@ -38,14 +38,14 @@ def fit(
     with open_cache(cache) as store:
         space = Workspace.open(cohort, store)
         states = donor.extractors if donor else space.fit_extractors([method], rows)[0]
-        features = space.features(method, states)
+        features, _ = space.split_features(method, states, rows, rows[:0])
         (head,) = space.fit_heads(method, [method.name], features, rows)
-    return assemble(space, method, rows, learned(states, head, features, rows), donor)
+    return assemble(space, method, rows, learned(states, head, features), donor)
 
 
-def learned(states: States, head: State, features: Features, rows: np.ndarray) -> State:
-    """The arrays of a model that was trained on the given lesions."""
-    means = np.ma.masked_invalid(features.values.mean(axis=1)[rows])  # some may be blank
+def learned(states: States, head: State, features: Features) -> State:
+    """The arrays of a model that was trained on those features."""
+    means = np.ma.masked_invalid(features.values.mean(axis=1))  # some may be blank
     return {
         "extractors": dict(states),
         "head": head,

@@ -108,6 +108,29 @@ class Workspace:
         extractors = method.recipe.extractors
         return join(self._extract(one, method, states.get(one.name, {})) for one in extractors)
 
+    def split_features(
+        self, method: Method, states: States, train: np.ndarray, test: np.ndarray
+    ) -> tuple[Features, Features]:
+        """The features that the heads learn from, and those that they score."""
+        views = method.recipe.training_views
+
+        def split(one: Extractor) -> tuple[Features, Features]:
+            state, short_cut = states.get(one.name, {}), one.apply_at
+            if views and short_cut:
+                sampler = one._replace(apply=lambda state, cohort: short_cut(state, cohort, views))
+                return (
+                    self._extract(sampler, method, state, train, views),
+                    self._extract(one, method, state, test),
+                )
+            whole = self._extract(one, method, state)
+            training = whole.take(train)
+            if views and whole.values.shape[1] > 1:
+                training = Features(training.values[:, views], whole.columns)
+            return training, whole.take(test)
+
+        training, held_out = zip(*map(split, method.recipe.extractors), strict=True)
+        return join(training), join(held_out)
+
     def freeze(self, method: Method) -> None:
         """Do now the work that depends on no fold."""
         for extractor in method.recipe.extractors:
@@ -115,10 +138,10 @@ class Workspace:
                 self._extract(extractor, method, {})
 
     def fit_heads(
-        self, method: Method, names: Sequence[str], features: Features, rows: np.ndarray
+        self, method: Method, names: Sequence[str], training: Features, rows: np.ndarray
     ) -> list[State]:
-        """A state for each of the method's named heads."""
-        training, cohort = features.take(rows), self.shown(method).take(rows)
+        """A state for each of the method's named heads, from the features of those rows."""
+        cohort = self.shown(method).take(rows)
         seed, data = method.settings.seed, digest(training, self.training_key(rows))
         distinct = {method.head_keys[name]: name for name in names}
 
@@ -131,14 +154,23 @@ class Workspace:
         states = dict(zip(distinct, map_streams(fit, [*distinct], "heads"), strict=True))
         return [states[method.head_keys[name]] for name in names]
 
-    def _extract(self, extractor: Extractor, method: Method, state: State) -> Features:
-        key = digest(method.extractor_keys[extractor.name], state, "".join(self.digests))
+    def _extract(
+        self,
+        extractor: Extractor,
+        method: Method,
+        state: State,
+        rows: np.ndarray | None = None,
+        views: tuple[int, ...] = (),
+    ) -> Features:
+        rows = np.arange(len(self.cohort)) if rows is None else rows
+        lesions = "".join(self.digests[row] for row in rows)
+        key = digest(method.extractor_keys[extractor.name], state, lesions, views)
         if key in self.frozen:
             return self.frozen[key]
         if not _is_finite(state):
             raise Diverged(f"Training {extractor.name} diverged. Lower its learning rates.")
         features = self.cache.features(
-            key, lambda: measure(extractor, method, state, self.shown(method))
+            key, lambda: measure(extractor, method, state, self.shown(method).take(rows))
         )
         if not extractor.fit:
             self.frozen[key] = features

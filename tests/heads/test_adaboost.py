@@ -60,3 +60,12 @@ def test_constant_columns_give_the_share_of_positives():
 @parametrize_with_checks([RealAdaBoostClassifier(n_estimators=5)])
 def test_scikit_learns_estimator_checks(estimator, check):
     check(estimator)
+
+
+def test_a_column_that_separates_the_training_rows_does_not_tie_the_scores():
+    rng = np.random.default_rng(0)
+    labels = np.arange(200) % 2
+    rows, test = rng.normal(size=(2, 200, 10)) + labels[:, None]
+    rows[:, 0], test[:, 0] = labels, 0  # as from an extractor that memorised its training lesions
+    scores = RealAdaBoostClassifier(50, 2, 0.1, 0.05, random_state=0).fit(rows, labels)
+    assert roc_auc_score(labels, scores.predict_proba(test)[:, 1]) > 0.9

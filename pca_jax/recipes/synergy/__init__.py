@@ -20,6 +20,7 @@ def recipe(
     settings: Settings,
     kinds: tuple[str, ...] = setting(KINDS, "The kinds of feature to use.", choices=KINDS),
     relative_ktrans: bool = RELATIVE_KTRANS,
+    use_zone: bool = setting(False, "Give the trees the lesion's zone as a feature too."),
     views: ViewSettings = ViewSettings(),
     cnn: CnnSettings = CnnSettings(),
     dictionary: DictionarySettings = DictionarySettings(),
@@ -27,4 +28,4 @@ def recipe(
 ) -> "Recipe":
     from pca_jax.recipes.synergy.composition import compose
 
-    return compose(settings, kinds, relative_ktrans, views, cnn, dictionary, boosting)
+    return compose(settings, kinds, relative_ktrans, use_zone, views, cnn, dictionary, boosting)

@@ -1,14 +1,16 @@
 """Heads that score every view and give a lesion the mean."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from pca_jax.data.cohort import Cohort
-from pca_jax.heads.forest import Forest, probabilities
+from pca_jax.heads.forest import Forest, attributions, leaf_shares, probabilities
 from pca_jax.recipes.synergy.settings import BoostingSettings
-from pca_jax.stages import Features, Head, State
+from pca_jax.stages import Features, Head, PerLesion, State
+
+SHARE_ROWS = 50_000  # enough to measure how the training rows spread over the leaves
 
 
 def boosted_views(groups: Sequence[str], settings: BoostingSettings) -> Head:
@@ -19,14 +21,28 @@ def boosted_views(groups: Sequence[str], settings: BoostingSettings) -> Head:
         return values.reshape(-1, values.shape[2])
 
     def fit(seed: int, features: Features, cohort: Cohort) -> State:
-        labels = np.repeat(cohort.labels, features.values.shape[1])
-        return fit_forest(settings, seed, rows(features), labels)._asdict()
+        training, labels = rows(features), np.repeat(cohort.labels, features.values.shape[1])
+        forest = fit_forest(settings, seed, training, labels)
+        shares = leaf_shares(forest, training[:: max(len(training) // SHARE_ROWS, 1)])
+        return forest._asdict() | {"shares": shares}
 
     def apply(state: State, features: Features) -> np.ndarray:
-        scores = probabilities(Forest(**state), rows(features))
+        scores = probabilities(_forest(state), rows(features))
         return scores.reshape(len(features.values), -1).mean(axis=1)
 
-    return Head((tuple(groups), settings), fit, apply)
+    def contributions(
+        state: State, features: Features, names: Sequence[str]
+    ) -> Mapping[str, PerLesion]:
+        own, forest = features.under(*groups), _forest(state)
+        # Models of format 1 kept no shares, so their leaves count equally.
+        added = attributions(forest, state.get("shares", forest.leaves != 0), own.values)
+        return {name: added[:, own.is_under(name)].sum(axis=1) for name in names}
+
+    return Head((tuple(groups), settings), fit, apply, contributions=contributions)
+
+
+def _forest(state: State) -> Forest:
+    return Forest(*(state[name] for name in Forest._fields))
 
 
 def fit_forest(

@@ -1,5 +1,6 @@
 """Deep features: the ten last hidden neurons of a fine-tuned CIFAR-net."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -43,12 +44,15 @@ def cnn_features(modality: Modality, views: ViewSettings, settings: CnnSettings)
     def fit(own: tuple, key: Array, data: tuple[State, Pool]) -> State:
         return fit_network(pretrained, own[-1], key, data[1]) | {"scaling": data[0]}
 
-    def apply(state: State, cohort: Cohort) -> Features:
+    def apply(state: State, cohort: Cohort, numbers: Sequence[int] = ()) -> Features:
         outputs = partial(network_outputs, jax.device_put(state["params"]))
-        return Features(viewer.map_lesions(outputs, state["scaling"], cohort, name), columns)
+        values = viewer.map_lesions(outputs, state["scaling"], cohort, name, numbers)
+        return Features(values, columns)
 
     memory = settings.batch_size * TRAINING_BYTES_PER_VIEW
-    return Extractor(name, (modality, views, settings), apply, fit, prepare, trial_bytes=memory)
+    return Extractor(
+        name, (modality, views, settings), apply, fit, prepare, trial_bytes=memory, apply_at=apply
+    )
 
 
 def fit_network(pretrained: Params, settings: CnnSettings, key: Array, pool: Pool) -> State:

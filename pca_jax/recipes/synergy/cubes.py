@@ -7,8 +7,8 @@ from jaxtyping import Float
 
 from pca_jax.data.cohort import Cohort
 from pca_jax.data.crop import Crop
-from pca_jax.ops.statistics import STATISTICS, box_statistics, voxel_ranges
 from pca_jax.parallel import map_streams
+from pca_jax.recipes.synergy.boxes import STATISTICS, box_statistics, voxel_ranges
 from pca_jax.recipes.synergy.settings import ViewSettings
 from pca_jax.stages import Extractor, Features, State
 

@@ -29,7 +29,7 @@ class ViewSettings(Group):
         if not self.shifts_mm or not self.cnn_sides_mm:
             raise InputError("shifts_mm and cnn_sides_mm each need at least one value.")
         if len(self.cnn_sides_mm) != len(self.cube_sides_mm):
-            raise InputError("cnn_sides_mm and cube_sides_mm need one value each a scale.")
+            raise InputError("cnn_sides_mm and cube_sides_mm need the same number of values.")
         if self.count > MOST_VIEWS:
             raise InputError(f"shifts_mm gives {self.count:,} views; the limit is {MOST_VIEWS:,}.")
 
@@ -46,7 +46,9 @@ class ViewSettings(Group):
 @dataclass(frozen=True, kw_only=True)
 class CnnSettings(Group):
     steps: int = setting(400, "Fine-tuning steps.", at_least=1)
-    batch_size: int = setting(64, "Views a step, half from each class.", at_least=2, below=8193)
+    batch_size: int = setting(
+        64, "Views in each step, half from each class.", at_least=2, below=8193
+    )
     conv_rate: float = setting(1e-4, "Learning rate of the convolutions.", at_least=0, traced=True)
     dense_rate: float = setting(1e-3, "Learning rate of the dense layers.", at_least=0, traced=True)
     dropout: float = setting(
@@ -66,7 +68,7 @@ class DictionarySettings(Group):
     sparsity: int = setting(5, "Atoms that code one patch (T).", at_least=1, below=33)
     iterations: int = setting(100, "Alternations of coding and atom updates.", at_least=1)
     batch_size: int = setting(
-        1024, "Patches drawn from each class an iteration.", at_least=1, below=65537
+        1024, "Patches drawn from each class in each iteration.", at_least=1, below=65537
     )
     lambda_start: float = setting(
         1e-6, "Eq. 1's lambda at the first iteration.", at_least=0, traced=True
@@ -98,4 +100,10 @@ class BoostingSettings(Group):
         "Least share of the weight in a leaf, which keeps it from holding one lesion's views.",
         at_least=0,
         below=0.5,
+    )
+    training_views: int = setting(
+        0,
+        "Views of each training lesion that the trees learn from, to save time in a study; "
+        "0 for all. Held-out lesions keep all of theirs.",
+        at_least=0,
     )

@@ -1,12 +1,15 @@
 """Texture features: a patch's residuals in the benign and the significant dictionary."""
 
+from collections.abc import Sequence
 from functools import partial
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array
 
 from pca_jax.data.cohort import Cohort
+from pca_jax.errors import InputError
 from pca_jax.features.views import Viewer, fit_scaling
 from pca_jax.modalities import Modality
 from pca_jax.ops.dictionary import Schedule, Shape, fit_dictionaries, residuals, similarity
@@ -31,18 +34,22 @@ def texture_features(
     columns = tuple(f"{name}.{residual}" for residual in RESIDUALS)
 
     def prepare(seed: int, cohort: Cohort) -> tuple[State, Pool]:
+        _require_enough_patches(viewer, cohort, settings)
         scaling = fit_scaling(cohort, modality)
         return scaling, viewer.draw_pool(scaling, cohort, POOL_SLOTS, seed)
 
     def fit(own: tuple, key: Array, data: tuple[State, Pool]) -> State:
         return fit_texture(own[-1], key, data[1]) | {"scaling": data[0]}
 
-    def apply(state: State, cohort: Cohort) -> Features:
+    def apply(state: State, cohort: Cohort, numbers: Sequence[int] = ()) -> Features:
         errors = partial(residuals, jax.device_put(state["atoms"]), sparsity=settings.sparsity)
-        return Features(viewer.map_lesions(errors, state["scaling"], cohort, name), columns)
+        values = viewer.map_lesions(errors, state["scaling"], cohort, name, numbers)
+        return Features(values, columns)
 
     memory = settings.batch_size * settings.atoms * BYTES_PER_PATCH_AND_ATOM
-    return Extractor(name, (modality, views, settings), apply, fit, prepare, trial_bytes=memory)
+    return Extractor(
+        name, (modality, views, settings), apply, fit, prepare, trial_bytes=memory, apply_at=apply
+    )
 
 
 def fit_texture(settings: DictionarySettings, key: Array, pool: Pool) -> State:
@@ -52,3 +59,23 @@ def fit_texture(settings: DictionarySettings, key: Array, pool: Pool) -> State:
     result = fit_dictionaries(shape, schedule, key, pool)
     summary = {"similarity": similarity(result.dictionaries), "objective": result.objective}
     return {"atoms": result.dictionaries, "loss": result.loss, "summary": summary}
+
+
+def _require_enough_patches(viewer: Viewer, cohort: Cohort, settings: DictionarySettings) -> None:
+    """With few patches for each atom, a dictionary reproduces its training patches and no others.
+
+    The head would then learn that a small residual means that class, and put every new lesion in
+    the other.
+    """
+    distinct = [len(np.unique(viewer.originals(crop))) for crop in cohort.crops(viewer.modality)]
+    counts = np.bincount(cohort.labels, distinct, minlength=2).astype(int)
+    if counts.min() >= (needed := settings.atoms * settings.sparsity):
+        return
+    atoms = counts.min() // (2 * settings.sparsity)  # other folds may have fewer lesions
+    smaller = f"--dictionary.atoms={atoms}, " if atoms >= settings.sparsity else ""
+    raise InputError(
+        f"The {('benign', 'significant')[counts.argmin()]} training lesions give only "
+        f"{counts.min()} different {viewer.modality} patches, and a dictionary of "
+        f"{settings.atoms} atoms would memorise fewer than {needed}. Give {smaller}"
+        "more values in --views.shifts_mm, or --kinds=cnn,statistics to do without texture."
+    )

@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pca_jax.ops.statistics import box_statistics, voxel_ranges
+from pca_jax.recipes.synergy.boxes import box_statistics, voxel_ranges
 
 SHIFTS, SIDES = np.array([-2.0, 0, 2]), np.array([5.0, 8])
 

@@ -1,7 +1,7 @@
 """Exact statistics of many overlapping boxes of voxels.
 
-This is NumPy where its neighbours are JAX: it runs once a cohort, on crops of any shape, and its
-one sort is many times slower in XLA on a CPU.
+This is NumPy and not JAX: it runs once for a cohort, on crops of any shape, and its one sort
+is many times slower in XLA on a CPU.
 """
 
 from collections.abc import Sequence
