@@ -23,7 +23,7 @@ STAGES = (
     *("sparse_coding", "dictionary", "cifar_net", "views", "statistics", "boosting", "reading"),
     *("backbone", "leave_one_out", "study", "radiomics", "whole_method", "commands"),
 )
-ON_REQUEST = ("scaling",)
+ON_REQUEST = ("scaling", "device")
 EVERY_STAGE = (*STAGES, *ON_REQUEST)
 
 WORKDIR = flags.DEFINE_string("workdir", None, "Where benchmark.json goes.", required=True)

@@ -3,8 +3,9 @@
 import jax
 import numpy as np
 
-from experiments.benchmarks.peers import time_torch, torch_features, torch_fine_tune, torch_net
+from experiments.benchmarks.peers import time_torch
 from experiments.benchmarks.timing import Context, Row, compare, require, time_best
+from experiments.benchmarks.torch_cifar import torch_features, torch_fine_tune, torch_net
 from pca_jax.networks.training import start_fine_tuning
 from pca_jax.ops.pool import full_pool
 from pca_jax.parallel import map_streams

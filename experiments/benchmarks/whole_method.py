@@ -3,7 +3,7 @@
 import jax
 import numpy as np
 
-from experiments.benchmarks import peers
+from experiments.benchmarks import peers, torch_cifar
 from experiments.benchmarks.inputs import PAPERS_LESIONS, VIEWS, phantom, synergy_settings
 from experiments.benchmarks.scaling import time_whole_method
 from experiments.benchmarks.timing import (
@@ -84,10 +84,10 @@ def _deep(crops: list[Crop], classes: list[np.ndarray]) -> np.ndarray:
         read_weights(SHIPPED_WEIGHTS),
         initial_params(CifarNet(), jax.random.key(0), 25),
     )
-    net = peers.torch_net(params | {name: pretrained[name] for name in CONVOLUTIONS})
-    peers.torch_fine_tune(net, np.array([draw(rows) for rows in classes]), SETTINGS.cnn.steps)
+    net = torch_cifar.torch_net(params | {name: pretrained[name] for name in CONVOLUTIONS})
+    torch_cifar.torch_fine_tune(net, np.array([draw(rows) for rows in classes]), SETTINGS.cnn.steps)
     views = (peers.scipy_views(crop, offsets) for crop in crops)
-    return np.array([peers.torch_features(net, one) for one in views])
+    return np.array([torch_cifar.torch_features(net, one) for one in views])
 
 
 def _texture(crops: list[Crop], classes: list[np.ndarray]) -> np.ndarray:
