@@ -112,6 +112,8 @@ class Head(NamedTuple):
         contributions: `contributions(state, features, names)` gives, for each name, the log-odds
             that the columns under it add. Without it, they are measured by scoring again with
             those columns at their training means.
+        check: `check(cohort)` raises an `InputError` for training lesions that the head cannot be
+            fitted to. It runs before any features are extracted.
     """
 
     settings: Any
@@ -121,6 +123,7 @@ class Head(NamedTuple):
     update: Callable[[State, int, Features, Cohort], State] | None = None
     coefficients: Callable[[State], Sequence[Mapping[str, Any]]] | None = None
     contributions: Callable[[State, Features, Sequence[str]], Mapping[str, PerLesion]] | None = None
+    check: Callable[[Cohort], None] | None = None
 
 
 class Chart(NamedTuple):
@@ -153,6 +156,8 @@ class Recipe:
         allows_missing: Whether it scores a lesion that lacks an image. Each extractor then sees
             only the lesions that have the image that it is named after, and the others get NaN.
         is_scale_free: Whether Ktrans is first divided by its median around the lesion.
+        adjust: `adjust(cohort)` gives, by name, the recipe's own settings that must change for
+            this cohort. It sees no labels. The recipe is built again, and the model keeps them.
     """
 
     extractors: Sequence[Extractor]
@@ -170,6 +175,7 @@ class Recipe:
     calibrated: bool = False
     allows_missing: bool = False
     is_scale_free: bool = False
+    adjust: Callable[[Cohort], Mapping[str, Any]] | None = None
 
     def __repr__(self) -> str:
         return f"Recipe({', '.join(one.name for one in self.extractors)})"

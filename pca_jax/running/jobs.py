@@ -13,7 +13,7 @@ from pca_jax.parallel import map_streams, stepwise
 from pca_jax.recipes import find_recipe
 from pca_jax.running.cache import open_cache
 from pca_jax.running.cluster import map_on_cluster, worker_count
-from pca_jax.running.method import Method
+from pca_jax.running.method import Method, check_training
 from pca_jax.running.scoring import checked_scores
 from pca_jax.running.training import learned
 from pca_jax.running.workspace import Diverged, States, Workspace
@@ -55,6 +55,9 @@ def run_jobs(space: Workspace, jobs: Sequence[Job], scheduler: str = "") -> list
         for job, names in zip(jobs, keys, strict=True)
         if (trials := [t for t, name in zip(job.trials, names, strict=True) if not outcomes[name]])
     ]
+    for job in pending:
+        for method in job.trials:
+            check_training(method, space.cohort.take(job.train))
     workers = worker_count(scheduler) if scheduler else 0
     for method in {id(trial): trial for job in pending for trial in job.trials}.values():
         space.freeze(method)

@@ -16,6 +16,7 @@ from pca_jax.digest import digest
 from pca_jax.errors import InputError
 from pca_jax.modalities import DEFAULT_MODALITIES
 from pca_jax.recipes import BASELINE, build_recipe
+from pca_jax.recipes.options import override
 from pca_jax.settings import NO_IMAGES, Settings
 from pca_jax.settings.naming import as_text
 from pca_jax.stages import Extractor, Head, Recipe
@@ -96,7 +97,13 @@ def plan_training(cohort: Cohort, runs: Sequence[Settings]) -> tuple[Cohort, lis
         raise InputError(
             f"Every label in {cohort.source} is {cohort.labels[0]}. Training needs both classes."
         )
-    return cohort, methods
+    return cohort, [_adjusted(method, cohort) for method in methods]
+
+
+def check_training(method: Method, training: Cohort) -> None:
+    for head in method.heads.values():
+        if head.check:
+            head.check(training)
 
 
 def scorable(cohort: Cohort, method: Method) -> Cohort:
@@ -137,6 +144,11 @@ def _method_for(cohort: Cohort, settings: Settings) -> Method:
     method = Method.of(replace(settings, modalities=modalities, covariates=covariates))
     require_covariates(cohort, method.recipe.covariates)
     return method
+
+
+def _adjusted(method: Method, cohort: Cohort) -> Method:
+    changes = method.recipe.adjust(cohort.without_labels()) if method.recipe.adjust else {}
+    return Method.of(override(method.settings, changes)) if changes else method
 
 
 def _modalities(settings: Settings, otherwise: tuple[str, ...]) -> tuple[str, ...]:

@@ -8,7 +8,7 @@ import numpy as np
 from pca_jax.data.cohort import Cohort
 from pca_jax.recipes.options import with_recipe
 from pca_jax.running.cache import Cache, open_cache
-from pca_jax.running.method import Method, plan_training
+from pca_jax.running.method import Method, check_training, plan_training
 from pca_jax.running.reuse import choose_donor
 from pca_jax.running.workspace import States, Workspace
 from pca_jax.settings import RecipeChoice, Settings
@@ -34,6 +34,7 @@ def fit(
         reuse: Models to take the fitted extractors from, so that only the head is fitted.
     """
     cohort, (method,) = plan_training(cohort, [with_recipe(settings, recipe)])
+    check_training(method, cohort)
     donor, rows = choose_donor(reuse, method, cohort, cohort.take([])), np.arange(len(cohort))
     with open_cache(cache) as store:
         space = Workspace.open(cohort, store)

@@ -32,6 +32,8 @@ def model_of_format_1(record: dict[str, Any], arrays: dict[str, Any]) -> None:
     settings = record["settings"]
     settings["recipe"] = RENAMED.get(settings["recipe"], settings["recipe"])
     settings |= ABSOLUTE_KTRANS | {"unrelated_images": _unrelated(settings["modalities"])}
+    if settings["recipe"] == "two_stage":
+        settings["use_sizes"] = any(column.endswith(".size_mm") for column in record["columns"])
     record |= {"training": {}, "source": ""}
     points = arrays["head"].get("operating_points")
     if points is not None and (points[1] == 0.5).all():  # no held-out positive had a score

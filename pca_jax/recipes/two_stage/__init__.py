@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from pca_jax.recipes.two_stage.settings import BackboneSettings, SvmSettings
+from pca_jax.recipes.two_stage.settings import USE_SIZES, BackboneSettings, SvmSettings
 from pca_jax.settings import RELATIVE_KTRANS, Settings
 
 if TYPE_CHECKING:
@@ -14,7 +14,8 @@ def recipe(
     relative_ktrans: bool = RELATIVE_KTRANS,
     backbone: BackboneSettings = BackboneSettings(),
     svm: SvmSettings = SvmSettings(),
+    use_sizes: bool = USE_SIZES,
 ) -> "Recipe":
     from pca_jax.recipes.two_stage.composition import compose
 
-    return compose(settings, relative_ktrans, backbone, svm)
+    return compose(settings, relative_ktrans, backbone, svm, use_sizes)

@@ -14,7 +14,7 @@ from pca_jax.recipes.two_stage import svm
 from pca_jax.recipes.two_stage.settings import SvmSettings
 from pca_jax.stages import BOUNDARY, Features, Head, State
 
-_KTRANS_FLOOR = 0.01  # in 1/min: fitted maps hold exact zeros, which have no logarithm
+_KTRANS_FLOOR = 0.01  # fitted maps hold exact zeros, which have no logarithm
 
 
 def two_stage_head(settings: SvmSettings, modalities: Sequence[Modality]) -> Head:
@@ -28,7 +28,6 @@ def two_stage_head(settings: SvmSettings, modalities: Sequence[Modality]) -> Hea
         return np.column_stack([*decisions, _statistics(modalities, features)])
 
     def fit(seed: int, features: Features, cohort: Cohort) -> State:
-        _require_two_patients_a_class(cohort)
         labels, patients = cohort.labels, cohort.patients
         halves = deal_patients(seed, patients, labels, 2)
         first, second = halves == 0, halves == 1
@@ -50,7 +49,13 @@ def two_stage_head(settings: SvmSettings, modalities: Sequence[Modality]) -> Hea
         inputs = stage_two_inputs(state["linear"], features)
         return svm.to_scores(state["rbf"], svm.decide_rbf(state["rbf"], inputs))
 
-    return Head((settings, modalities), fit, apply, lambda *_: {"boundary": BOUNDARY})
+    return Head(
+        (settings, modalities),
+        fit,
+        apply,
+        thresholds=lambda *_: {"boundary": BOUNDARY},
+        check=_require_two_patients_per_class,
+    )
 
 
 def statistics_head(settings: SvmSettings, modalities: Sequence[Modality]) -> Head:
@@ -70,7 +75,6 @@ def _one_stage(
     decide: Callable[[State, np.ndarray], np.ndarray],
 ) -> Head:
     def fit(seed: int, features: Features, cohort: Cohort) -> State:
-        _require_two_patients_a_class(cohort)
         return fit_svm(settings, seed, inputs(features), cohort.labels, cohort.patients)
 
     def apply(state: State, features: Features) -> Float[np.ndarray, " lesion"]:
@@ -95,11 +99,12 @@ def _statistics(
     return values
 
 
-def _require_two_patients_a_class(cohort: Cohort) -> None:
+def _require_two_patients_per_class(cohort: Cohort) -> None:
     negative, positive = (len(set(cohort.patients[cohort.labels == label])) for label in (0, 1))
     if min(negative, positive) < 2:
         raise InputError(
-            f"The recipe two_stage needs 2 training patients of each class, one for each stage, "
-            f"but a training set from {cohort.source} has {positive} with a significant lesion and "
-            f"{negative} with another. Add patients, or raise --evaluation.folds."
+            f"The recipe two_stage needs 2 training patients of each class, one for each stage. "
+            f"A training set from {cohort.source} has {positive} with a significant lesion and "
+            f"{negative} with a lesion that is not. Add patients or, if you cross-validate, raise "
+            "--evaluation.folds."
         )

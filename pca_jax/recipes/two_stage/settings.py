@@ -5,6 +5,12 @@ from dataclasses import dataclass
 from pca_jax.errors import InputError
 from pca_jax.settings.fields import Group, setting
 
+USE_SIZES = setting(
+    True,
+    "Cut each square to its lesion's size, and take the size as a feature. This is turned off "
+    "unless every lesion has a size.",
+)
+
 
 @dataclass(frozen=True, kw_only=True)
 class BackboneSettings(Group):
@@ -31,13 +37,16 @@ class BackboneSettings(Group):
     )
     pixels: int = setting(512, "Side that a square is rescaled to.", at_least=32, below=2049)
     square_mm: float = setting(
-        16.0, "Side of the square for a lesion without a size or mask.", at_least=1, below=100
+        16.0, "Side of every square when sizes are not used.", at_least=1, below=100
     )
     adc_window: tuple[float, ...] = setting(
         (0.0, 2.5), "ADC shown as black and as white, in 1e-3 mm²/s."
     )
     ktrans_window: tuple[float, ...] = setting(
-        (0.02, 20.0), "Ktrans shown as black and as white on a log scale, in 1/min.", above=0
+        (0.05, 50.0),
+        "Ktrans shown as black and as white on a log scale, in medians around the lesion. With "
+        "--relative_ktrans=false, it is in 1/min.",
+        above=0,
     )
     relative_window: tuple[float, ...] = setting(
         (0.0, 3.5), "Black and white for T2 and other images, in medians around the lesion."

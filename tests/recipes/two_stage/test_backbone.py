@@ -1,6 +1,7 @@
 import json
 
 import huggingface_hub.constants
+import huggingface_hub.errors
 import numpy as np
 import pytest
 from safetensors.numpy import load_file, save_file
@@ -102,6 +103,17 @@ def test_without_a_network_the_error_says_how_to_give_a_folder(tmp_path, monkeyp
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path))
     with pytest.raises(InputError, match=r"timm/resnet18.* --backbone\.name=FOLDER"):
+        load_backbone(BackboneSettings())
+
+
+@pytest.mark.parametrize("kind", [RuntimeError, huggingface_hub.errors.XetDownloadError, OSError])
+def test_a_download_that_breaks_off_gives_the_remedy(tmp_path, monkeypatch, kind):
+    def break_off(*_):
+        raise kind("connection lost")
+
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", break_off)
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path))
+    with pytest.raises(InputError, match=rf"{kind.__name__}.* --backbone\.name=FOLDER"):
         load_backbone(BackboneSettings())
 
 

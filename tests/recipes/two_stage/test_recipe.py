@@ -5,12 +5,13 @@ import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from pca_jax import override
+from pca_jax import evaluate, fit, load, override, save
+from pca_jax import extract as extract_with
 from pca_jax.data.cohort import Cohort, Lesion
 from pca_jax.data.crop import Crop
 from pca_jax.errors import InputError
 from pca_jax.recipes import build_recipe
-from pca_jax.recipes.two_stage import svm
+from pca_jax.recipes.two_stage import regions, svm
 from pca_jax.settings import Settings
 from pca_jax.stages import join
 from tests.backbones import write_tiny_resnet
@@ -42,7 +43,7 @@ def cohort():
         )
 
     lesions = tuple(map(lesion, range(80)))
-    return Cohort(lesions=lesions, modalities=MODALITIES, reach_mm=10, source="test")
+    return Cohort(lesions=lesions, modalities=MODALITIES, reach_mm=21, source="test")
 
 
 @pytest.fixture(scope="module")
@@ -136,10 +137,41 @@ def test_other_modalities(settings, cohort, modalities):
     assert held_out_auc(recipe.head, extract(recipe, cohort), cohort) > 0.85
 
 
-def test_two_patients_a_class_are_enough_and_one_is_refused(recipe, features, cohort):
+def test_two_patients_per_class_are_enough(recipe, features, cohort):
     rows = np.array([0, 6, 2, 4])
     for head in (recipe.head, *recipe.comparisons.values()):
         scores = head.apply(head.fit(0, features.take(rows), cohort.take(rows)), features)
         assert ((scores >= 0) & (scores <= 1)).all()
-        with pytest.raises(InputError, match="has 1 with a significant lesion and 2 with"):
-            head.fit(0, features.take(rows[1:]), cohort.take(rows[1:]))
+
+
+@pytest.mark.parametrize(("run", "rows"), [(fit, [6, 2, 4]), (evaluate, [0, 6, 2, 4, 8, 10])])
+def test_too_few_patients_are_refused_before_any_feature(settings, cohort, monkeypatch, run, rows):
+    monkeypatch.setattr(regions, "square_voxels", lambda *_: pytest.fail("It measured a lesion."))
+    with pytest.raises(InputError, match="has 1 with a significant lesion"):
+        run(cohort.take(rows), override(settings, {"evaluation.folds": 2}))
+
+
+def with_sizes_where(cohort, is_sized):
+    lesions = (one if is_sized(one) else replace(one, size_mm=None) for one in cohort.lesions)
+    return replace(cohort, lesions=tuple(lesions))
+
+
+def test_sizes_of_cancers_alone_change_nothing_in_training_or_later(settings, cohort, tmp_path):
+    mixed = with_sizes_where(cohort.take(TRAIN), lambda one: one.label)
+    bare = with_sizes_where(mixed, lambda one: False)
+    save(fit(mixed, settings), tmp_path / "model")
+    model, plain = load(tmp_path / "model"), fit(bare, settings)
+    jax.tree.map(np.testing.assert_array_equal, model.head, plain.head)
+    assert not any("size" in column for column in model.columns)
+    for new in (mixed, cohort.take(TRAIN)):
+        np.testing.assert_array_equal(
+            extract_with(model, new).values, extract_with(plain, bare).values
+        )
+
+
+def test_a_model_trained_with_sizes_refuses_a_lesion_without_one(settings, cohort):
+    model = fit(cohort.take(TRAIN), settings)
+    assert "t2.region.size_mm" in model.columns
+    new = with_sizes_where(cohort.take(TEST), lambda one: one.lesion != "43")
+    with pytest.raises(InputError, match=r"lesion 43 of 21\. Give each lesion a size_mm"):
+        extract_with(model, new)

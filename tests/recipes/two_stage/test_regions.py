@@ -20,7 +20,9 @@ def measure(modality, crop, sizes_mm=(None,), square_mm=8.0):
     common = {"lesion": "1", "centre_lps": (0, 0, 0), "crops": {modality: crop}, "scans": {}}
     lesions = tuple(Lesion(patient="a", size_mm=size, **common) for size in sizes_mm)
     cohort = Cohort(lesions=lesions, modalities=(modality,), reach_mm=10, source="test")
-    features = region_statistics(KNOWN[modality], square_mm, with_size=True).apply({}, cohort)
+    features = region_statistics(KNOWN[modality], square_mm, with_size=not square_mm).apply(
+        {}, cohort
+    )
     return dict(zip(features.columns, features.values[:, 0].T.tolist(), strict=True))
 
 
@@ -44,13 +46,13 @@ def test_statistics_are_of_the_square_in_the_nearest_slice(modality, expected):
     }
 
 
-def test_a_size_sets_the_square_and_is_a_column_only_if_every_lesion_has_one():
+def test_each_size_sets_its_square_unless_one_side_is_given_for_all():
     small = NOISE[4:7, 4:7, 1].mean()
-    sized = measure("dwi", crop_of(NOISE), (5.0, 8.0), square_mm=16)
+    sized = measure("dwi", crop_of(NOISE), (5.0, 8.0), square_mm=None)
     assert sized["dwi.region.mean"] == pytest.approx([small, SQUARE.mean()])
     assert sized["dwi.region.size_mm"] == [5, 8]
     assert measure("dwi", crop_of(NOISE), (5.0, None)) == {
-        "dwi.region.mean": pytest.approx([small, SQUARE.mean()])
+        "dwi.region.mean": pytest.approx([SQUARE.mean()] * 2)
     }
 
 

@@ -78,16 +78,16 @@ class Checkpoint:
 def _from_hub(name: str, filename: str) -> Path:
     # Slow to import, and not needed for a folder.
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
-    from huggingface_hub.errors import HTTPError
 
     try:
         # The cache comes first: that needs no network, and weights never change under a model.
         cached = try_to_load_from_cache(name, filename)
         return Path(cached if isinstance(cached, str) else hf_hub_download(name, filename))
-    except (OSError, ValueError, HTTPError) as error:
+    except Exception as error:  # the hub's client and its downloaders share no narrower class
         raise InputError(
             f"Cannot get {filename} of {name} from the Hugging Face hub ({type(error).__name__}), "
-            "and there is no folder of that name. Check the name and the network, or "
+            "and there is no folder of that name. Check the name, the network and the free space "
+            "on the disk, or "
             f"{_FOLDER_REMEDY}. `hf download {name} --local-dir FOLDER` makes one on a machine "
             "with a network."
         ) from error

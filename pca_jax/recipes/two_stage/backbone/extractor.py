@@ -13,22 +13,24 @@ from pca_jax.recipes.two_stage.settings import BackboneSettings
 from pca_jax.stages import Extractor, Features, State
 
 
-def deep_features(modality: Modality, backbone: Backbone, settings: BackboneSettings) -> Extractor:
-    """Columns `modality.deep.N`."""
+def deep_features(
+    modality: Modality, backbone: Backbone, settings: BackboneSettings, side_mm: float | None
+) -> Extractor:
+    """Columns `modality.deep.N`, from squares of `side_mm` or else of each lesion's own size."""
     name = f"{modality.name}.deep"
 
     def describe(square: tuple[Crop, float]) -> np.ndarray:
-        crop, side_mm = square
+        crop, own_side_mm = square
         grey = crop._replace(voxels=to_grey(crop.voxels, modality, settings))
-        return np.asarray(embed(backbone, square_image(grey, side_mm, backbone.pixels)))
+        return np.asarray(embed(backbone, square_image(grey, own_side_mm, backbone.pixels)))
 
     def apply(state: State, cohort: Cohort) -> Features:
-        sides_mm = square_sides_mm(cohort, settings.square_mm)
+        sides_mm = square_sides_mm(cohort, side_mm)
         squares = list(zip(cohort.crops(modality.name), sides_mm, strict=True))
         values = np.stack(map_streams(describe, squares, f"{modality.name} deep features"))
         return Features(values[:, None], tuple(f"{name}.{i}" for i in range(values.shape[1])))
 
-    return Extractor(name, (modality, settings), apply, weights=backbone.digest)
+    return Extractor(name, (modality, settings, side_mm), apply, weights=backbone.digest)
 
 
 def to_grey(voxels: np.ndarray, modality: Modality, settings: BackboneSettings) -> np.ndarray:
