@@ -60,6 +60,9 @@ def read_model_and_cohort(invocation: Invocation) -> tuple[Model, Cohort]:
     own = declarations([*BUILT_IN, *filter(None, [flags["recipe"]])])
     paths = {name: flags[name] for name, declared, _ in own if declared.path and flags.get(name)}
     model = load(flags["model"], flags["recipe"] or None, paths)
+    if name := flags.get("evaluation.name"):
+        named = replace(model.settings.evaluation, name=name)
+        model = replace(model, settings=replace(model.settings, evaluation=named))
     cohort = read_cohort(invocation, [as_given(model.settings)])
     cohort = scorable(cohort, Method.of(model.settings, model.recipe()))
     off_scale(cohort, model.typical)

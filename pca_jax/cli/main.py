@@ -27,6 +27,7 @@ OPTIONS = {
     "workdir": "The folder to write to.",
     "model": "A model folder that train wrote.",
     "recipe": "The recipe that the model was trained with, as module:function, if it is your own.",
+    "evaluation.name": "What the report and its figures call the model.",
     "reuse": "An earlier run or model whose fitted extractors to use; only the head is fitted.",
     "scheduler": "The address of a Dask scheduler; blank to run in this process.",
 }
@@ -49,7 +50,11 @@ COMMANDS = {
         "Cross-validate a recipe; write report.html.", ("reuse", "scheduler"), (ALL,)
     ),
     "train": Command("Fit a recipe to all lesions; write model/.", ("reuse",), (ALL,)),
-    "predict": Command("Score lesions with a model; write predictions.csv.", *WITH_MODEL),
+    "predict": Command(
+        "Score lesions with a model; write predictions.csv.",
+        ("model", "recipe", "evaluation.name"),
+        (COHORT,),
+    ),
     "extract": Command("Write a model's features to features.csv.", *WITH_MODEL),
     "sweep": Command(
         "Run a study of settings; write trials.csv and best.flags.",

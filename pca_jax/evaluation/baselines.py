@@ -1,69 +1,87 @@
 """Simple models that a recipe has to beat, scored on its folds."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from pca_jax.data.cohort import Cohort
-from pca_jax.data.tables.covariates import ZONE, cell, is_given
+from pca_jax.data.tables.covariates import SITE, ZONE, cell, is_given
 from pca_jax.errors import InputError
-from pca_jax.evaluation.clinical import TITLES
+from pca_jax.evaluation.clinical import TITLES, is_readable
+from pca_jax.evaluation.refits import Run
 from pca_jax.evaluation.splits import Fold, prediction_table
-from pca_jax.evaluation.summary import SITE
 from pca_jax.features.covariates import covariate_features
 from pca_jax.features.squares import square_statistics
 from pca_jax.heads.logistic import plain_logistic
-from pca_jax.recipes import BASELINE, own_settings
+from pca_jax.recipes import BASELINE
+from pca_jax.running.method import Method
 from pca_jax.settings import Settings
-from pca_jax.stages import Features, join
+from pca_jax.stages import Features
 
-CLINICAL = {name: TITLES[name] for name in ("pirads", "psa_density")}
+MEASURED = ("pirads", "psa_density")
 PIRADS = TITLES["pirads"]
-ADC_SQUARE_MM = 6.0
-STATISTICS_C, MEASUREMENT_C = 0.05, 1.0
+ADC, ADC_SQUARE_MM = "adc", 6.0
+MEASUREMENT_C = 1.0
 
 
-def score_baselines(
+def measured_baselines(
     cohort: Cohort, settings: Settings, folds: Sequence[Fold]
 ) -> tuple[dict[str, pd.DataFrame], list[str]]:
-    """Each baseline's predictions, and warnings about those that had to be left out.
+    """The predictions of single measurements, and warnings about those that cannot be read.
 
-    A single measurement is ranked as it is: a fit in each fold would break its ties by fold, which
-    lowers a pooled AUC. Its fit serves the Brier score only. With no training lesions, as in an
-    external validation, there are only such measurements.
+    A measurement is ranked as it is: a fit in each fold would break its ties by fold, which lowers
+    a pooled AUC. Its fit serves the Brier score only.
     """
-    unlabelled, warnings = cohort.without_labels(), []
-    columns = {}
-    for column in (column for column in (ZONE, *CLINICAL) if is_given(cohort.lesions, column)):
+    values, warnings = {}, []
+    if ADC in settings.modalities:
+        values["ADC alone"] = -_low_adc(cohort, settings)
+    for column in (column for column in MEASURED if is_given(cohort.lesions, column)):
         try:
-            columns[column] = covariate_features(column).apply({}, unlabelled)
+            values[TITLES[column]] = covariate_features(column).apply({}, cohort).values[:, 0, 0]
         except InputError as error:
             warnings.append(f"The baselines leave out {column}. {error}")
-    measurements = {CLINICAL[name]: one for name, one in columns.items() if name in CLINICAL}
-    if "adc" in settings.modalities:
-        adc = square_statistics(settings.modality("adc"), ADC_SQUARE_MM)
-        low = adc.apply({}, unlabelled).select([f"{adc.name}.p10"])
-        measurements = {"ADC alone": Features(-low.values, low.columns)} | measurements
-    tables = {name: _measurement(one, cohort, folds) for name, one in measurements.items()}
-    if all(len(fold.train) for fold in folds):
-        parts = [
-            square_statistics(settings.modality(modality), side_mm).apply({}, unlabelled)
-            for modality in settings.modalities
-            for side_mm in own_settings(BASELINE, settings).logistic.squares_mm
-        ]
-        name = "Statistics with zone" if ZONE in columns else "Statistics"
-        features = join([*parts, *(one for column, one in columns.items() if column == ZONE)])
-        scores = [_fit_and_score(STATISTICS_C, features, cohort, fold) for fold in folds]
-        tables[name] = prediction_table(cohort, folds, scores)
-        tables |= _site_alone(cohort, folds)
+    tables = {name: _measurement(one, cohort, folds) for name, one in values.items()}
     return {name: one for name, one in tables.items() if one["label"].nunique() == 2}, warnings
+
+
+def trained_baselines(run: Run) -> dict[str, pd.DataFrame]:
+    """The predictions of those that need training lesions."""
+    return _statistics(run) | _site_alone(run.space.cohort, run.folds)
+
+
+def _statistics(run: Run) -> dict[str, pd.DataFrame]:
+    cohort, modalities = run.space.cohort, run.method.settings.modalities
+    if not modalities:
+        return {}
+    has_zone = is_readable(cohort, ZONE)
+    method = run.variant(recipe=BASELINE, covariates=(ZONE,) if has_zone else ())
+    if method.settings == run.variant().settings:  # the recipe is its own baseline
+        return {}
+    if len(cohort.having(modalities)) < len(cohort):  # a missing image then counts as average
+        method = Method.of(method.settings, replace(method.recipe, allows_missing=True))
+    return {"Statistics with zone" if has_zone else "Statistics": run.refit(method)}
+
+
+def _low_adc(cohort: Cohort, settings: Settings) -> np.ndarray:
+    """NaN for a lesion with no usable ADC map."""
+    rows = [k for k, one in enumerate(cohort.lesions) if ADC in one.crops.keys() - one.missing]
+    values, square = (
+        np.full(len(cohort), np.nan),
+        square_statistics(settings.modality(ADC), ADC_SQUARE_MM),
+    )
+    if rows:
+        values[rows] = (
+            square.apply({}, cohort.take(rows)).select([f"{square.name}.p10"]).values[:, 0, 0]
+        )
+    return values
 
 
 def _site_alone(cohort: Cohort, folds: Sequence[Fold]) -> dict[str, pd.DataFrame]:
     """Each site's prevalence in training. The sites' order is ranked, so that ties stay ties."""
     sites, labels = pd.Series([cell(one, SITE) for one in cohort.lesions]), cohort.labels
-    if sites.nunique() < 2:
+    if sites[sites != ""].nunique() < 2:
         return {}
     ranks, risks = [], []
     for fold in folds:
@@ -75,17 +93,15 @@ def _site_alone(cohort: Cohort, folds: Sequence[Fold]) -> dict[str, pd.DataFrame
     return {"Site alone": table.assign(probability=prediction_table(cohort, folds, risks)["score"])}
 
 
-def _measurement(features: Features, cohort: Cohort, folds: Sequence[Fold]) -> pd.DataFrame:
-    values = features.values[:, 0, 0].astype(float)
-    risks = [_fit_and_score(MEASUREMENT_C, features, cohort, fold) for fold in folds]
-    table = prediction_table(cohort, folds, [values[fold.test] for fold in folds])
-    table["probability"] = prediction_table(cohort, folds, risks)["score"]
+def _measurement(values: np.ndarray, cohort: Cohort, folds: Sequence[Fold]) -> pd.DataFrame:
+    head, features = plain_logistic(MEASUREMENT_C), Features(values[:, None, None], ("value",))
+
+    def risks(fold: Fold) -> np.ndarray:
+        if not len(fold.train):
+            return np.full(len(fold.test), np.nan)
+        state = head.fit(0, features.take(fold.train), cohort.take(fold.train))
+        return head.apply(state, features.take(fold.test))
+
+    table = prediction_table(cohort, folds, [values[fold.test].astype(float) for fold in folds])
+    table["probability"] = prediction_table(cohort, folds, [*map(risks, folds)])["score"]
     return table.dropna(subset="score")
-
-
-def _fit_and_score(c: float, features: Features, cohort: Cohort, fold: Fold) -> np.ndarray:
-    if not len(fold.train):
-        return np.full(len(fold.test), np.nan)
-    head = plain_logistic(c)
-    state = head.fit(0, features.take(fold.train), cohort.take(fold.train))
-    return head.apply(state, features.take(fold.test))

@@ -4,8 +4,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+import pandas as pd
+
 from pca_jax.data.cohort import Cohort
-from pca_jax.evaluation.result import Evaluation, assess
+from pca_jax.evaluation.baselines import trained_baselines
+from pca_jax.evaluation.extras import measure_extras
+from pca_jax.evaluation.refits import Run
+from pca_jax.evaluation.result import Evaluation, assess, bootstrap_of
 from pca_jax.evaluation.splits import Fold, describe_scheme, make_folds, prediction_table
 from pca_jax.recipes.options import with_recipe
 from pca_jax.running.cache import Cache, open_cache
@@ -16,6 +21,7 @@ from pca_jax.running.reuse import choose_donor
 from pca_jax.running.training import assemble
 from pca_jax.running.workspace import Diverged, Workspace
 from pca_jax.settings import RecipeChoice, Settings
+from pca_jax.stages import State
 from pca_jax.storage.model import Model
 
 
@@ -70,21 +76,20 @@ def cross_validate(plan: Plan, cache: Cache | str | Path | None, scheduler: str)
     with open_cache(cache) as store:
         space = Workspace.open(cohort, store)
         outcomes = [one for (one,) in run_jobs(space, jobs, scheduler)]
-    if failure := first_failure(outcomes):
-        raise Diverged(failure)
-    own, *theirs = (outcomes[k : k + len(folds)] for k in range(0, len(outcomes), len(folds)))
-    comparisons = {
-        name: prediction_table(cohort, folds, [one["scores"][head] for one in own])
-        for head, name in enumerate(method.recipe.comparisons, 1)
-    }
-    recipes = {
-        rival.name: prediction_table(cohort, folds, [one["scores"][0] for one in results])
-        for rival, results in zip(rivals, theirs, strict=True)
-    }
-    models = [
-        assemble(space, method, fold.train, outcome["model"], donor)
-        for fold, outcome, donor in zip(folds, own, donors, strict=True)
-    ]
+        if failure := first_failure(outcomes):
+            raise Diverged(failure)
+        own, *theirs = (outcomes[k : k + len(folds)] for k in range(0, len(outcomes), len(folds)))
+        models = [
+            assemble(space, method, fold.train, outcome["model"], donor)
+            for fold, outcome, donor in zip(folds, own, donors, strict=True)
+        ]
+
+        def table(results: Sequence[State], head: int = 0) -> pd.DataFrame:
+            return prediction_table(cohort, folds, [one["scores"][head] for one in results])
+
+        run = Run(space, method, folds, models, table(own), scheduler)
+        baselines = trained_baselines(run)
+        added_value, extras = measure_extras(run, bootstrap_of(method.settings, cohort))
     return assess(
         cohort,
         method.recipe,
@@ -93,8 +98,15 @@ def cross_validate(plan: Plan, cache: Cache | str | Path | None, scheduler: str)
         [outcome["scores"][0] for outcome in own],
         thresholds=[outcome.get("thresholds", {}) for outcome in own],
         scheme=describe_scheme(cohort, method.settings, folds),
-        others={"recipes": recipes, "comparisons": comparisons},
-        facts={"extractors": extractor_summaries(own), "reused_extractors": any(donors)},
+        others={
+            "baselines": baselines,
+            "recipes": {
+                one.name: table(results) for one, results in zip(rivals, theirs, strict=True)
+            },
+            "comparisons": {k: table(own, n) for n, k in enumerate(method.recipe.comparisons, 1)},
+            "added_value": added_value,
+        },
+        facts={"extractors": extractor_summaries(own), "reused_extractors": any(donors), **extras},
         warnings=blank_warnings(cohort, method.recipe),
         views=own[0].get("views", {}),
     )

@@ -8,10 +8,12 @@ import numpy as np
 import pandas as pd
 
 from pca_jax.data.cohort import Cohort
-from pca_jax.evaluation.baselines import PIRADS, score_baselines
+from pca_jax.evaluation.baselines import PIRADS, measured_baselines
 from pca_jax.evaluation.doubts import doubts, exclusion_warnings
 from pca_jax.evaluation.radiologist import against_radiologist
+from pca_jax.evaluation.reliance import INTERCEPT
 from pca_jax.evaluation.resampling import Bootstrap
+from pca_jax.evaluation.sample_size import sample_size
 from pca_jax.evaluation.splits import Fold, prediction_table, split_kind
 from pca_jax.evaluation.summary import FOLD, compare, summarise
 from pca_jax.settings import Settings
@@ -30,10 +32,10 @@ class Evaluation:
     recipe: Recipe
     scheme: str  # how lesions were held out, in a sentence
     folds: Sequence[Fold]  # an external validation has one, with no training lesions
-    models: Sequence[Model]  # one a fold
+    models: Sequence[Model]  # one for each fold
     predictions: pd.DataFrame  # patient, lesion, label, repeat, fold, score
-    # Other models on the same folds, by kind: `baselines`, `recipes`, and the recipe's own
-    # `comparisons`. `metrics` has their figures under the same names.
+    # Other models on the same folds, by kind: `baselines`, `recipes`, `added_value`, and the
+    # recipe's own `comparisons`. `metrics` has their figures under the same names.
     others: Mapping[str, Tables]
     metrics: dict[str, Any]
     warnings: Sequence[str]
@@ -85,14 +87,19 @@ def assess(
     for name in dict.fromkeys(name for own in thresholds for name in own):
         each = [own.get(name, np.nan * one) for own, one in zip(thresholds, scores, strict=True)]
         chosen[name] = prediction_table(cohort, folds, each)["score"]
-    baselines, left_out = score_baselines(cohort, settings, folds)
-    others = {"baselines": baselines, **others}
+    baselines, left_out = measured_baselines(cohort, settings, folds)
+    others = {**others, "baselines": {**baselines, **others.get("baselines", {})}}
     metrics: dict[str, Any] = summarise(predictions, chosen, cohort, bootstrap) | {
         kind: {name: compare(predictions, table, bootstrap) for name, table in tables.items()}
         for kind, tables in others.items()
     }
     if PIRADS in baselines:
         metrics["radiologist"] = against_radiologist(predictions, baselines[PIRADS], bootstrap)
+    if training := len(folds[0].train if len(folds) == 1 else cohort):
+        terms = [row for row in facts.get("coefficients", ()) if row["term"] != INTERCEPT]
+        known = metrics["calibration"]["prevalence"], metrics["auc"]["value"]
+        needed = sample_size(len(terms or models[0].columns), *known)
+        metrics["sample_size"] = needed and needed | {"available": training}
     return Evaluation(
         cohort=cohort,
         settings=settings,

@@ -16,7 +16,14 @@ from pca_jax.evaluation.metrics import weighted_auc
 from pca_jax.evaluation.ranking import auc_of, value_of
 from pca_jax.evaluation.resampling import Bootstrap
 from pca_jax.evaluation.result import bootstrap_of
-from pca_jax.evaluation.splits import Fold, describe_scheme, make_folds, prediction_table
+from pca_jax.evaluation.splits import (
+    Fold,
+    describe_scheme,
+    make_folds,
+    prediction_table,
+    split_kind,
+)
+from pca_jax.evaluation.summary import within_sites
 from pca_jax.recipes.options import all_values, with_recipe, without_paths
 from pca_jax.running.cache import Cache, open_cache
 from pca_jax.running.jobs import Job, extractor_summaries, first_failure, run_jobs
@@ -69,7 +76,7 @@ def sweep(
     cohort, methods = plan_training(cohort, runs)
     trials = [replace(one.settings, evaluation=settings.evaluation) for one in methods]
     folds = make_folds(cohort, settings)
-    pairs = inner_folds(cohort, folds)
+    pairs = inner_folds(cohort, folds, settings)
     jobs = [Job(fold.train, fold.test, methods) for fold in [*folds, *pairs.values()]]
     with open_cache(cache) as store:
         by_fold = run_jobs(Workspace.open(cohort, store), jobs, scheduler)
@@ -109,14 +116,28 @@ def sweep(
             "optimistic_auc": aucs[best],
             "best_trial": best + 1,
             "trial_chosen_by_fold": [number + 1 for number in chosen],
+            "ranked_within_folds": bool(bootstrap.within) and len(folds) > 1,
+            **within_sites(predictions, cohort, bootstrap),
             "synthetic": cohort.synthetic,
         },
     )
 
 
-def inner_folds(cohort: Cohort, folds: Sequence[Fold]) -> dict[tuple[int, int], Fold]:
-    """For each two folds of a repeat, the split that holds out both."""
-    pairs = {
+def inner_folds(
+    cohort: Cohort, folds: Sequence[Fold], settings: Settings
+) -> dict[tuple[int, ...], Fold]:
+    """The splits on which trials are chosen, by the outer folds that they were not trained on.
+
+    For each two folds of a repeat, one holds out both. A holdout's training set is dealt anew.
+    """
+    if len(folds) == 1 and split_kind(cohort, settings) == "column":
+        dealt = replace(settings, evaluation=replace(settings.evaluation, split="patients"))
+        rows = folds[0].train
+        return {
+            (0, -k): one._replace(train=rows[one.train], test=rows[one.test])
+            for k, one in enumerate(make_folds(cohort.take(rows), dealt), 1)
+        }
+    pairs: dict[tuple[int, ...], Fold] = {
         (j, k): one._replace(
             train=np.intersect1d(one.train, other.train), test=np.union1d(one.test, other.test)
         )
@@ -136,17 +157,21 @@ def _choose(
     cohort: Cohort,
     folds: Sequence[Fold],
     outer: int,
-    pairs: dict[tuple[int, int], Fold],
+    pairs: dict[tuple[int, ...], Fold],
     scores: dict[int, list[np.ndarray]],
     bootstrap: Bootstrap,
 ) -> int:
     """The best trial by fits that were neither trained nor scored on the outer fold."""
-    others = {place: sum(pair) - outer for place, pair in enumerate(pairs) if outer in pair}
-    tested = [pair.test for pair in pairs.values()]
+    inner = {
+        place: (split._replace(name=str(place)), ~np.isin(split.test, folds[outer].test))
+        for place, (unseen, split) in enumerate(pairs.items())
+        if outer in unseen
+    }
+    scored = [split._replace(test=split.test[kept]) for split, kept in inner.values()]
 
     def inner_auc(number: int) -> float:
-        own = [scores[number][at][np.isin(tested[at], folds[k].test)] for at, k in others.items()]
-        table = prediction_table(cohort, [folds[k] for k in others.values()], own)
+        own = [scores[number][place][kept] for place, (_, kept) in inner.items()]
+        table = prediction_table(cohort, scored, own)
         return float(value_of(weighted_auc, table, bootstrap))
 
     return max(scores, key=inner_auc)

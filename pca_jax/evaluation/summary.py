@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from pca_jax.data.cohort import Cohort
-from pca_jax.data.tables.covariates import ZONE, cell
+from pca_jax.data.tables.covariates import SITE, ZONE, cell
 from pca_jax.evaluation import delong, metrics
 from pca_jax.evaluation.calibration import calibration_of
 from pca_jax.evaluation.decisions import by_patient, lesion_count, operating_point
@@ -16,7 +16,7 @@ from pca_jax.evaluation.resampling import Bootstrap, Resampled, Weights
 from pca_jax.stages import BOUNDARY
 
 ROW = ["patient", "lesion", "repeat"]
-SITE, FOLD = "site", "fold"
+FOLD = "fold"
 
 
 def summarise(
@@ -32,8 +32,9 @@ def summarise(
         for column, cells in columns.items()
         if cells.ne("").any()
     }
-    found = {
+    return {
         **group_summary(table, bootstrap),
+        **within_sites(table, cohort, bootstrap),
         "ranked_within_folds": is_within_folds,
         "brier": brier_of(table, bootstrap),
         "average_precision": average_precision_of(table, bootstrap),
@@ -47,10 +48,15 @@ def summarise(
         },
         "synthetic": cohort.synthetic,
     }
-    if columns[SITE].nunique() > 1:
-        by_site = bootstrap._replace(within=(*bootstrap.within, SITE))
-        found["within_site_auc"] = auc_of(table.assign(site=columns[SITE]), by_site)
-    return found
+
+
+def within_sites(table: pd.DataFrame, cohort: Cohort, bootstrap: Bootstrap) -> dict[str, Estimate]:
+    """The AUC over pairs of lesions from one site, if there are several sites."""
+    sites = column_of(table, cohort, SITE)
+    if sites[sites != ""].nunique() < 2:
+        return {}
+    by_site = bootstrap._replace(within=(*bootstrap.within, SITE))
+    return {"within_site_auc": auc_of(table.assign(site=sites), by_site)}
 
 
 def compare(table: pd.DataFrame, other: pd.DataFrame, bootstrap: Bootstrap) -> dict[str, Any]:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from pca_jax.data.cohort import Cohort
+from pca_jax.evaluation.reliance import odds_ratios
 from pca_jax.evaluation.result import Evaluation, assess
 from pca_jax.evaluation.splits import Fold, lesion_table
 from pca_jax.running.cache import Cache
@@ -56,16 +57,25 @@ def predict(model: Model, cohort: Cohort, *, cache: Cache | str | Path | None = 
                 "There is no AUC, as the patients new to the model lack one or both classes."
             )
         return Prediction(table, warnings, None, scoring)
+    unused = {
+        "the model was trained on its patient": seen,
+        "it has no label": labels.isna(),
+        "the model gives it no score": np.isnan(scores),
+    }
+    reasons = iter(np.select([*unused.values()], [*unused], "").tolist())
     validation = assess(
-        cohort.take(held_out),
+        cohort.excluding(lambda _: next(reasons)),
         recipe,
         [Fold(1, "external", np.arange(0), np.arange(len(held_out)))],
         [model],
         [scores[held_out]],
         thresholds=[{name: one[held_out] for name, one in scoring.thresholds.items()}],
-        scheme="Validation of a saved model on scans that it was not trained on.",
+        scheme="This is an external validation: a saved model scored lesions that were new to it.",
         others={},
         facts={
+            "training": dict(model.training),
+            "coefficients": odds_ratios(recipe.head, model.head),
+            "coefficients_of": "the saved model",
             "left_out_as_seen": int(seen.sum()),
             "left_out_as_unlabelled": int((~seen & labels.isna()).sum()),
             "left_out_as_unscored": int((~seen & ~labels.isna() & np.isnan(scores)).sum()),

@@ -7,11 +7,9 @@ import numpy as np
 import pandas as pd
 
 from pca_jax.data.cohort import Cohort
-from pca_jax.data.tables.covariates import ZONE, as_numbers, cell
-from pca_jax.errors import InputError
-from pca_jax.evaluation.clinical import OF_PATIENT, TITLES
+from pca_jax.data.tables.covariates import SITE, ZONE, as_numbers, cell
+from pca_jax.evaluation.clinical import OF_PATIENT, TITLES, is_readable
 from pca_jax.evaluation.splits import Fold
-from pca_jax.evaluation.summary import SITE
 from pca_jax.plotting import CLASSES
 from pca_jax.report.exhibits import Table
 
@@ -43,28 +41,32 @@ def characteristics(cohort: Cohort, folds: Sequence[Fold], metrics: Mapping[str,
         name: dict(_describe(pair, whole))
         for name, pair in ({"All": whole} | by_outcome | pairs).items()
     }
+    titles = dict.fromkeys(columns["All"])
     if known := metrics.get("training"):
-        columns["Training"] = {
-            "Patients": f"{known['patients']}",
-            "Lesions": f"{known['lesions']}",
-            "Significant lesions": _share(known["significant"], known["lesions"]),
-        }
+        columns["Training"] = _training(known)
+        titles |= columns["Training"]
     rows = [
         {"Characteristic": row} | {name: own.get(row) for name, own in columns.items()}
-        for row in columns["All"]
+        for row in titles
     ]
     return Table(rows, across=5)
 
 
+def _training(known: Mapping[str, Any]) -> dict[str, str]:
+    """What a saved model records of its training lesions."""
+    zones = {zone: count for zone, count in known.get("zones", {}).items() if zone}
+    return {
+        "Patients": f"{known['patients']}",
+        "Lesions": f"{known['lesions']}",
+        "Significant lesions": _share(known["significant"], known["lesions"]),
+    } | {f"Zone {zone}": _share(count, sum(zones.values())) for zone, count in zones.items()}
+
+
 def _values(cohort: Cohort, column: str) -> list[Any]:
     """Numbers where the column has them, and None for a blank."""
-    texts = [cell(one, column) or None for one in cohort.lesions]
-    if column in (SITE, ZONE):
-        return texts
-    try:
+    if column not in (SITE, ZONE) and is_readable(cohort, column):
         return [as_numbers(one, column)[0] for one in cohort.lesions]
-    except InputError:  # such as ages in bands
-        return texts
+    return [cell(one, column) or None for one in cohort.lesions]
 
 
 def _patients(lesions: pd.DataFrame) -> pd.DataFrame:

@@ -1,27 +1,18 @@
 """Who was included, and where each was scored."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 from pca_jax.data.cohort import Cohort, Exclusion, Lesion
 from pca_jax.data.tables.covariates import ZONE, cell
 from pca_jax.evaluation.splits import Fold, shared_patients
 from pca_jax.report.exhibits import Table
 
-LEFT_OUT = {
-    "left_out_as_seen": "Left out, as the model was trained on their patients",
-    "left_out_as_unlabelled": "Left out, as they have no label",
-}
 
-
-def cohort_tables(
-    cohort: Cohort, folds: Sequence[Fold], metrics: Mapping[str, Any]
-) -> dict[str, Table]:
+def cohort_tables(cohort: Cohort, folds: Sequence[Fold]) -> dict[str, Table]:
     flow = [
         {"Group": "Included", **counts(cohort.lesions)},
         {"Group": "Excluded", **counts(cohort.excluded)},
-        *({"Group": text, "Lesions": metrics[k]} for k, text in LEFT_OUT.items() if metrics.get(k)),
     ]
     excluded = [
         {"Patient": one.patient, "Lesion": one.lesion, "Label": one.label, "Reason": one.reason}

@@ -26,7 +26,7 @@ def fit_charts(evaluation: Evaluation) -> dict[str, Chart]:
 
 
 def _learning_figure(curves: Mapping[str, Sequence[np.ndarray]]) -> Figure:
-    """A panel an extractor, and a line a fold."""
+    """A panel for each extractor, and a line for each fold."""
     figure, grid = panels(len(curves), 2.2)
     for axes, (name, folds) in zip(grid, curves.items(), strict=True):
         for loss in folds:

@@ -1,10 +1,9 @@
 """What ran, in sentences that are true of any recipe."""
 
-from pca_jax.data.intensity import LEVEL_RADIUS_MM
 from pca_jax.evaluation.intervals import FEW_PATIENTS, FEWEST_FOR_AUC
 from pca_jax.evaluation.result import Evaluation
 from pca_jax.evaluation.splits import shared_patients
-from pca_jax.modalities import modality_of
+from pca_jax.running.method import relative_images
 from pca_jax.storage.model import package_versions
 from pca_jax.wording import counted, listed
 
@@ -50,17 +49,16 @@ def _missing(evaluation: Evaluation) -> str:
 
 
 def _preprocessing(evaluation: Evaluation) -> str:
-    modalities = [*map(modality_of, evaluation.settings.modalities)]
+    settings = evaluation.settings
+    modalities = [*map(settings.modality, settings.modalities)]
     if not modalities:
         return "No images were read."
-    relative = [one for one in modalities if not one.quantity]
     text = "Each image is cropped around the lesion's centre in the scanner's coordinates."
+    scale_free = relative_images(settings, evaluation.recipe)
+    relative = [one.title for one in modalities if not one.quantity or one.name in scale_free]
     if relative:
-        text += (
-            f" Values of {listed(one.title for one in relative)} are divided by their median "
-            f"within {LEVEL_RADIUS_MM:g} mm."
-        )
-    if absolute := [one.title for one in modalities if one not in relative]:
+        text += f" Values of {listed(relative)} are divided by their median around the lesion."
+    if absolute := [one.title for one in modalities if one.title not in relative]:
         text += f" Values of {listed(absolute)} reach the model without rescaling between patients."
     return text
 

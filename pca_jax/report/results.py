@@ -64,12 +64,16 @@ def write_report(evaluation: Evaluation, folder: str | Path) -> Path:
     if scored := {name: one for kind in others.values() for name, one in kind.items()}:
         scores = pd.concat(scored, names=["model"]).reset_index("model")
         write_csv(folder / "tables" / "other_predictions.csv", scores)
-    context: dict[str, Any] = {
-        "methods": methods_paragraph(evaluation),
-        "warnings": evaluation.warnings,
-    }
-    context["charts"] = {name: chart.caption for name, chart in charts.items()}
-    return write_results(folder, "report.html", evaluation, tables, figures, **context)
+    return write_results(
+        folder,
+        "report.html",
+        evaluation,
+        tables,
+        figures,
+        methods=methods_paragraph(evaluation),
+        warnings=evaluation.warnings,
+        charts={name: chart.caption for name, chart in charts.items()},
+    )
 
 
 def write_results(
@@ -81,9 +85,13 @@ def write_results(
     **context: Any,
 ) -> Path:
     write_json(folder / "metrics.json", result.metrics)
-    about = result.cohort, result.folds, result.metrics
-    tables = {**tables, **cohort_tables(*about), "characteristics": characteristics(*about)}
-    figures = {**figures, "flow": flow_figure(result.cohort, result.folds)}
+    about = result.cohort, result.folds
+    tables = {
+        **tables,
+        **cohort_tables(*about),
+        "characteristics": characteristics(*about, result.metrics),
+    }
+    figures = {**figures, "flow": flow_figure(*about)}
     write_page(
         page := folder / "report.html",
         template,

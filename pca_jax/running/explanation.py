@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 from jaxtyping import Float
@@ -38,19 +39,27 @@ def score_map(model: Model, recipe: Recipe, alone: Cohort) -> Float[np.ndarray, 
     A recipe with views gives their mean over scales and heights. For another, the centre is moved.
     """
     shifts, method = recipe.shifts_mm, Method.of(model.settings, recipe)
-    alone = show(alone, method._replace(recipe=replace(recipe, reach_mm=alone.reach_mm)))
-    if not recipe.has_views:
-        moved = (_moved(alone.lesions[0], np.array([x, y, 0])) for x in shifts for y in shifts)
-        alone = replace(alone, lesions=tuple(moved))
-    alone = show(alone, method._replace(recipe=replace(recipe, is_scale_free=False)))
-    parts = (
-        measure(one, method, model.extractors.get(one.name, {}), alone) for one in recipe.extractors
-    )
-    features = as_columns_of(model, method, join(parts))
+    moves = [(0.0, 0.0, 0.0)] if recipe.has_views else [*product(shifts, shifts, [0.0])]
+    features = moved_features(model, method, alone, np.array([moves]))
     if not recipe.has_views:
         return recipe.head.apply(model.head, features).reshape(len(shifts), len(shifts))
     each = Features(features.values.reshape(-1, 1, len(model.columns)), model.columns)
     return recipe.head.apply(model.head, each).reshape(-1, *[len(shifts)] * 3).mean(axis=(0, 3))
+
+
+def moved_features(
+    model: Model, method: Method, cohort: Cohort, shifts_mm: Float[np.ndarray, "lesion shift 3"]
+) -> Features:
+    """The model's features with each lesion's centre at each of its shifts, lesion by lesion."""
+    recipe = method.recipe
+    whole = show(cohort, method._replace(recipe=replace(recipe, reach_mm=cohort.reach_mm)))
+    pairs = zip(whole.lesions, shifts_mm, strict=True)
+    moved = replace(whole, lesions=tuple(_moved(one, by) for one, own in pairs for by in own))
+    moved = show(moved, method._replace(recipe=replace(recipe, is_scale_free=False)))
+    parts = (
+        measure(one, method, model.extractors.get(one.name, {}), moved) for one in recipe.extractors
+    )
+    return as_columns_of(model, method, join(parts))
 
 
 def _moved(lesion: Lesion, shift_mm: np.ndarray) -> Lesion:

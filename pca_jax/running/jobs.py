@@ -29,6 +29,7 @@ class Job(NamedTuple):
     trials: Sequence[Method]
     given: States | None = None  # fitted extractors to use
     keeps_model: bool = False
+    may_skip: bool = False  # a test lesion may go without a score
 
 
 def run_jobs(space: Workspace, jobs: Sequence[Job], scheduler: str = "") -> list[list[State]]:
@@ -40,7 +41,7 @@ def run_jobs(space: Workspace, jobs: Sequence[Job], scheduler: str = "") -> list
     """
 
     def keys_of(job: Job) -> list[str]:
-        shared = digest(job.given, job.keeps_model, *map(space.training_key, job[:2]))
+        shared = digest(job[3:], *map(space.training_key, job[:2]))
         return [
             digest(
                 [*one.extractor_keys.values()], [*one.head_keys.values()], one.settings.seed, shared
@@ -131,7 +132,7 @@ def _run(space: Workspace, job: Job) -> list[State]:
             checked_scores(head, state, held_out)
             for head, state in zip(method.heads.values(), head_states, strict=True)
         ]
-        if np.isnan(scores[0]).any():
+        if np.isnan(scores[0]).any() and not job.may_skip:
             lesion = space.cohort.lesions[test[np.isnan(scores[0]).argmax()]]
             raise InputError(
                 f"{method.name} gives no score to lesion {lesion.lesion} of {lesion.patient}. "

@@ -1,11 +1,13 @@
 """From lesions to a model."""
 
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
 from pca_jax.data.cohort import Cohort
+from pca_jax.data.tables.covariates import ZONE, cell
 from pca_jax.recipes.options import with_recipe
 from pca_jax.running.cache import Cache, open_cache
 from pca_jax.running.method import Method, check_training, plan_training
@@ -76,6 +78,7 @@ def assemble(
             "lesions": len(training),
             "significant": int(training.labels.sum()),
             "patients": len(set(training.patients)),
+            "zones": dict(sorted(Counter(cell(one, ZONE) for one in training.lesions).items())),
         },
         source=source_of(method.settings.recipe),
     )

@@ -31,6 +31,11 @@ class EvaluationSettings(Group):
     )
     ablations: bool = setting(False, "Also score the recipe's parts, such as each image alone.")
     name: str = setting("", "What the report and its figures call the model; blank for the recipe.")
+    extras: bool = setting(
+        True,
+        "Also measure the learning curve, the effect of moved marks, what the images add to the "
+        "clinical data, and what the model relies on. They refit the classifier.",
+    )
     compare: tuple[RecipeChoice, ...] = setting((), "Other recipes to score on the same folds.")
     trials_at_once: int = setting(
         0,

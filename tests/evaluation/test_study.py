@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from sklearn.metrics import roc_auc_score
 
 from pca_jax import InputError, evaluate, plan_trials, sweep
 from pca_jax.evaluation.splits import make_folds
@@ -45,7 +46,8 @@ def test_each_fold_takes_the_trial_that_an_explicit_inner_loop_picks(phantom, st
     for fold, chosen in zip(
         make_folds(phantom, BASE), study.metrics["trial_chosen_by_fold"], strict=True
     ):
-        inner = [evaluate(cohort.take(fold.train), one).metrics["auc"]["value"] for one in TRIALS]
+        tables = (evaluate(cohort.take(fold.train), one).predictions for one in TRIALS)
+        inner = [roc_auc_score(table["label"], table["score"]) for table in tables]
         assert chosen == np.argmax(inner) + 1
         expected = evaluate(phantom, TRIALS[chosen - 1]).predictions["score"][fold.test]
         assert study.predictions["score"][fold.test].equals(expected)

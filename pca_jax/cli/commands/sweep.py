@@ -25,7 +25,8 @@ def run(invocation: Invocation) -> None:
     cohort, _ = plan_training(read_cohort(invocation, trials), trials)
     describe_cohort(cohort)
     folds = make_folds(cohort, settings)
-    say(f"{len(trials)} trials, each fitted {len(folds) + len(inner_folds(cohort, folds))} times.")
+    fits = len(folds) + len(inner_folds(cohort, folds, settings))
+    say(f"{len(trials)} trials, each fitted {fits} times.")
     outputs = ["trials.csv", "predictions.csv", "best.flags", *REPORT_FILES]
     with invocation.run_folder(outputs, cohort.lesions) as folder:
         cache, scheduler = run_cache(invocation), invocation.flags["scheduler"]
