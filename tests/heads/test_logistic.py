@@ -7,10 +7,11 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from pca_jax.evaluation.metrics import calibration
+from pca_jax.evaluation.calibration import calibration_of
 from pca_jax.heads.logistic import plain_logistic, tuned_logistic
 from pca_jax.settings.logistic import LogisticSettings
 from pca_jax.stages import Features, thresholds_of
+from tests.evaluation.tables import table
 
 
 def draw(seed, count, columns=20):
@@ -40,7 +41,7 @@ def test_new_lesions_get_calibrated_scores_and_the_sensitivity_asked_for():
     for seed in range(15):
         state = head.fit(0, *draw(seed, 200))
         scores = head.apply(state, new)
-        slopes.append(calibration(truth.labels, scores)["slope"])
+        slopes.append(calibration_of(table(truth.labels, scores))["slope"])
         threshold = thresholds_of(state)["sensitivity_90"]
         sensitivities.append(np.mean(scores[truth.labels == 1] >= threshold))
     assert np.mean(slopes) == pytest.approx(1, abs=0.15)
