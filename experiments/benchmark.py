@@ -43,6 +43,8 @@ def main(_: list[str]) -> None:
     # Every process starts with nothing compiled, as on the first run after installing.
     os.environ["JAX_ENABLE_COMPILATION_CACHE"] = "false"
     os.environ["JAX_CPU_ENABLE_ASYNC_DISPATCH"] = "false"  # as the commands have it
+    if not QUICK.value:
+        os.environ.pop("OMP_WAIT_POLICY", None)  # the peers' threads are fastest if they may spin
     workdir = Path(WORKDIR.value).expanduser().resolve()
     (workdir / "stages").mkdir(parents=True, exist_ok=True)
     download, table = (Path(flag.value).resolve() if flag.value else None for flag in (DATA, TABLE))

@@ -6,10 +6,12 @@ from experiments.benchmarks.timing import Context
 from pca_jax import Settings, load_cohort, override
 from pca_jax.data.cohort import Cohort
 from pca_jax.features.views import Viewer, fit_scaling
+from pca_jax.modalities import modality_of
 from pca_jax.ops.sampling import axial_patches
+from pca_jax.recipes.synergy.settings import DictionarySettings, ViewSettings
 from pca_jax.recipes.synergy.texture import PATCH_PIXELS
 
-VIEWS, DICTIONARY = Settings().views, Settings().dictionary
+VIEWS, DICTIONARY = ViewSettings(), DictionarySettings()
 PAPERS_LESIONS = 330
 LESIONS_PER_PATIENT = 1.3  # a little under the phantom's mean
 
@@ -30,4 +32,5 @@ def synergy_settings(context: Context) -> Settings:
 def texture_patches(cohort: Cohort, modality: str) -> np.ndarray:
     """[lesion, view, pixel]"""
     viewer = Viewer(modality, axial_patches, VIEWS.shifts_mm, VIEWS.cube_sides_mm, PATCH_PIXELS)
-    return viewer.map_lesions(lambda views: views, fit_scaling(cohort, modality), cohort, "patches")
+    scaling = fit_scaling(cohort, modality_of(modality))
+    return viewer.map_lesions(lambda views: views, scaling, cohort, "patches")

@@ -15,17 +15,18 @@ from experiments.benchmarks.timing import (
 )
 from pca_jax import evaluate
 
-GROWTH, TIME_FACTOR, LIMIT_GB = 10, 12, 8
+TIME_FACTOR, LIMIT_GB = 12, 8
 
 
 def run(context: Context) -> list[Row]:
-    few = context.size(PAPERS_LESIONS, 20)
+    few = context.size(PAPERS_LESIONS, 12)
+    many = context.size(10 * few, 24)
     small, small_gb = in_new_process(time_whole_method, context, few)
-    large, large_gb = in_new_process(time_whole_method, context, GROWTH * few)
+    large, large_gb = in_new_process(time_whole_method, context, many)
     memory = f"peak memory {large_gb:.1f} GB, and {small_gb:.1f} GB at {few}"
     return [
         compare(
-            f"the whole method, {GROWTH * few:,} lesions",
+            f"the whole method, {many:,} lesions",
             f"{TIME_FACTOR} times our time at {few}",
             1,
             large,
