@@ -144,6 +144,6 @@ def _summary(cohort: Cohort, statuses: Counter[str]) -> str:
             f"Images: {', '.join(map(title_of, cohort.modalities)) or 'none'}."
         )
     return (
-        f"{usable} Flagged: {statuses['flagged']}. Excluded: {statuses['excluded']}. "
+        f"{usable}\nFlagged: {statuses['flagged']}. Excluded: {statuses['excluded']}. "
         f"With a problem: {statuses['problem']}."
     )

@@ -73,5 +73,5 @@ def test_two_patients_with_one_dicom_id(tmp_path, ids, is_refused):
 def test_mixed_b_values_are_a_caution(tmp_path):
     headers = [{"SeriesDescription": "dwi", "DiffusionBValue": b} for b in (1000, 1400, 1400)]
     (caution,) = load(dicom_table(tmp_path, headers, "dwi"), ("dwi",)).cautions
-    assert "1000 s/mm² for 1, 1400 s/mm² for 2" in caution
+    assert "1000 in 1 lesion and 1400 in 2 lesions" in caution
     assert load(dicom_table(tmp_path / "same", headers[1:], "dwi"), ("dwi",)).cautions == ()

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from pca_jax.data.listing import Entry, Listing
 from pca_jax.data.survey import Reading
 from pca_jax.data.tables.covariates import SITE
-from pca_jax.modalities import modality_of
+from pca_jax.modalities import modality_of, title_of
+from pca_jax.wording import counted, listed
 
 PLACEHOLDER = re.compile(
     r"(?i)[\W0x_]*|(anon[a-z]*|unknown|none|patient|removed|deid[a-z]*)[\W0_]*"
@@ -69,8 +70,8 @@ def check_b_values(listing: Listing, readings: Sequence[Reading]) -> None:
                 counts.setdefault(modality, Counter())[round(b_value, -1)] += 1
     for modality, lesions in counts.items():
         if len(lesions) > 1:
-            shares = ", ".join(f"{b:g} s/mm² for {n}" for b, n in sorted(lesions.items()))
+            shares = listed(f"{b:g} in {counted(n, 'lesion')}" for b, n in sorted(lesions.items()))
             listing.cautions.append(
-                f"The {modality} images have different b-values ({shares} of the lesions), so "
+                f"The {title_of(modality)} images have different b-values ({shares}), so "
                 "their contrast differs. pca-jax maps computes them all at one b-value."
             )
