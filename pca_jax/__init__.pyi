@@ -16,6 +16,7 @@ from .recipes.synergy.estimators import DiscriminativeDictionary as Discriminati
 from .report.check import check as check
 from .report.results import write_report as write_report
 from .report.study import write_study_report as write_study_report
+from .running.loading import cohort_from_arrays as cohort_from_arrays
 from .running.loading import load_cohort as load_cohort
 from .running.scoring import extract as extract
 from .running.training import fit as fit

@@ -1,4 +1,4 @@
-"""A cohort from arrays in memory, which are checked and normalised as files are."""
+"""Arrays in memory as a listing, so that they are checked and normalised as files are."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -8,15 +8,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pca_jax.data.cohort import Cohort, Needs
 from pca_jax.data.images.common import affine_of, make_volume, reading
-from pca_jax.data.loading import inspect_listing, list_lesions
+from pca_jax.data.listing import Listing
+from pca_jax.data.loading import list_lesions
 from pca_jax.data.tables.columns import known_name
 from pca_jax.data.volume import RAS_TO_LPS, Volume, as_point
 from pca_jax.errors import InputError
 from pca_jax.settings import Settings
 
-SOURCE = "The arrays"
+Images = Mapping[str, Sequence[ArrayLike | None]]
+Geometry = ArrayLike | Mapping[str, ArrayLike] | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,37 +31,15 @@ class ArrayImage:
             return make_volume(self.voxels, self.affine)
 
 
-def cohort_from_arrays(
-    images: Mapping[str, Sequence[ArrayLike | None]],
+def list_arrays(
+    images: Images,
     table: Any,
-    *,
-    spacing_mm: ArrayLike | Mapping[str, ArrayLike] | None = None,
-    affines_lps: ArrayLike | Mapping[str, ArrayLike] | None = None,
-    affines_ras: ArrayLike | Mapping[str, ArrayLike] | None = None,
-    settings: Settings = Settings(),
-    needs: Needs = Needs(),
-) -> Cohort:
-    """Make a cohort from whole volumes or from patches around the lesions.
-
-    Give one of `spacing_mm`, `affines_lps` and `affines_ras`. It may hold one value for all
-    lesions or one for each, and it may be a dict with a different entry for each modality.
-
-    Args:
-        images: For each modality, one array per lesion, or None where a lesion lacks that image.
-            An array has three axes, or two if it is a single axial slice.
-        table: A DataFrame, or a dict of lists, with one row per lesion and the columns of a lesion
-            table: `patient`, and any of `label`, `zone`, `x_lps` and so on. Without centres, each
-            lesion lies in the middle of its arrays.
-        spacing_mm: The three sides of a voxel, for arrays whose axes run left, posterior and
-            superior. Centres, if there are any, are then measured from the first voxel.
-        affines_lps: The 4 x 4 matrices from voxel indices to LPS, as in DICOM and ITK.
-        affines_ras: The 4 x 4 matrices from voxel indices to RAS, as nibabel gives them.
-        settings: Their `modalities` choose among the images, and their `cohort` gives units.
-        needs: What the recipes that will run ask of the cohort.
-
-    Raises:
-        InputError: With every problem that was found.
-    """
+    spacing_mm: Geometry,
+    affines_lps: Geometry,
+    affines_ras: Geometry,
+    settings: Settings,
+) -> Listing:
+    """The table's lesions with their arrays as images. `cohort_from_arrays` has the arguments."""
     import pandas as pd
 
     given = [one for one in (spacing_mm, affines_lps, affines_ras) if one is not None]
@@ -91,9 +70,7 @@ def cohort_from_arrays(
             entry.images[known_name(modality)] = ArrayImage(Path(name), voxels, affine)
     for entry in (entry for entry in entries if not entry.images):
         entry.problems.append("the lesion has no array. Remove its row.")
-    inspection = inspect_listing(listing, SOURCE, settings, needs)
-    inspection.require_no_problems()
-    return inspection.cohort
+    return listing
 
 
 def _for_each(geometry: Any, modality: str, count: int, is_spacing: bool) -> np.ndarray:

@@ -24,9 +24,8 @@ class Lesion:
     lesion: str
     centre_lps: tuple[float, float, float]
     crops: Mapping[str, Crop]
-    scans: Mapping[str, str]  # by modality, a fingerprint of the whole image's voxels
-    # By modality, the median positive value within 30 mm, in the crop's own unit.
-    levels: Mapping[str, float] = field(default_factory=dict)
+    # By modality, a fingerprint of the whole image's voxels; without images, one of its values.
+    scans: Mapping[str, str]
     # By modality, why the image says nothing of this lesion. A failed map still has its crop.
     missing: Mapping[str, str] = field(default_factory=dict)
     flags: tuple[str, ...] = ()  # what deserves a look

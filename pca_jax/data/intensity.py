@@ -36,15 +36,15 @@ def settle_units(
             f"as its typical stored value is {stored:.4g}."
         )
     scaled = [level * entry.units.setdefault(modality, declared) for entry, level in levels]
-    if not _is_absolute(modality, is_scale_free):
+    if is_scale_free and modality_of(modality).scale_varies:
         return
     scaled = [level / quantity.unit for level in scaled]
     typical = middle(scaled)
     if not low <= typical <= high:
         listing.problems.append(
             f"{title_of(modality)} is typically {quantity.show(typical)} near the lesions, but "
-            f"tissue has {quantity.show(low)} to {quantity.show(high)}. {unit_remedy(modality)} If the "
-            "images have no physical unit, give their column another name and list it in "
+            f"tissue has {quantity.show(low)} to {quantity.show(high)}. {unit_remedy(modality)} "
+            "If the images have no physical unit, give their column another name and list it in "
             "--modalities."
         )
         return
@@ -56,10 +56,6 @@ def settle_units(
                 f"cohort, so its unit seems to differ. Give each row's unit, in "
                 f"{quantity.base_unit}, in a column {modality}_unit."
             )
-
-
-def _is_absolute(modality: str, is_scale_free: bool) -> bool:
-    return modality in PHYSICAL and not (is_scale_free and modality_of(modality).scale_varies)
 
 
 def unit_remedy(modality: str) -> str:

@@ -15,7 +15,13 @@ from pca_jax.data.listing import Listing
 from pca_jax.data.phantom import list_phantom
 from pca_jax.data.survey import Observer, Reading, read_images
 from pca_jax.data.tables.columns import known_name
-from pca_jax.data.tables.covariates import abridged, check_covariates, columns_of, is_given
+from pca_jax.data.tables.covariates import (
+    abridged,
+    check_covariates,
+    columns_of,
+    is_given,
+    matching,
+)
 from pca_jax.data.tables.features import adopt_features, choose_features, join_features
 from pca_jax.data.tables.prostatex import FINDINGS_NAME, read_download
 from pca_jax.data.tables.sheet import FRAME_NAME, rows_of_frame
@@ -124,8 +130,9 @@ def inspect_listing(
         for reading in readings
         if not reading.entry.problems and (reading.entry.centre_lps or not modalities)
     )
+    columns = sorted(features or matching(needs.covariates, columns_of(listing.entries)))
     cohort = Cohort(
-        lesions=tuple(lesion_of(reading, modalities) for reading in usable),
+        lesions=tuple(lesion_of(reading, modalities, columns) for reading in usable),
         modalities=modalities,
         reach_mm=needs.reach_mm,
         source=source,

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple, Self
 
 from pca_jax.data.cohort import Cohort, Needs
+from pca_jax.data.loading import named_modalities
 from pca_jax.data.tables.covariates import (
     ZONE,
     cell,
@@ -17,7 +18,7 @@ from pca_jax.errors import InputError
 from pca_jax.modalities import DEFAULT_MODALITIES
 from pca_jax.recipes import BASELINE, build_recipe
 from pca_jax.recipes.options import override
-from pca_jax.settings import NO_IMAGES, Settings
+from pca_jax.settings import Settings
 from pca_jax.settings.naming import as_text
 from pca_jax.stages import Extractor, Head, Recipe
 
@@ -152,8 +153,8 @@ def _adjusted(method: Method, cohort: Cohort) -> Method:
 
 
 def _modalities(settings: Settings, otherwise: tuple[str, ...]) -> tuple[str, ...]:
-    named = tuple(dict.fromkeys(map(str.lower, settings.modalities)))
-    return () if named == NO_IMAGES else named or otherwise
+    named = named_modalities(settings)
+    return otherwise if named is None else named
 
 
 def _require_images(cohort: Cohort, modalities: Sequence[str]) -> None:

@@ -3,7 +3,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pca_jax.data.arrays import cohort_from_arrays
+from pca_jax import cohort_from_arrays
 from pca_jax.errors import InputError
 from tests.data.writers import assert_same_cohort, load, patient_row, save_table
 

@@ -92,3 +92,12 @@ def test_rows_that_do_not_fit_are_named(tmp_path):
     twins = pd.concat([LESIONS, LESIONS[:1].assign(lesion=2)])
     assert "has no column lesion" in message(frame.drop(columns="lesion"), twins)
     assert "cannot be opened" in refusal(LESIONS, features="nowhere.csv")
+
+
+def test_a_row_has_the_same_fingerprint_when_it_is_saved_again(tmp_path):
+    def fingerprints(data):
+        return [one.scans["table"] for one in load(data).lesions]
+
+    first = fingerprints(radiomics())
+    assert fingerprints(saved(tmp_path, radiomics().iloc[::-1, ::-1])) == first[::-1]
+    assert len(set(first)) == COUNT

@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 
 from pca_jax.data.cohort import Needs
-from pca_jax.data.intensity import require_same_scale, typical_values
 from pca_jax.data.loading import load_cohort
 from pca_jax.settings import Settings
 from tests.data.writers import CENTRE, patient_row, save, save_table, scan
@@ -55,15 +54,15 @@ def test_a_model_may_be_given_data_without_one_of_its_images(tmp_path):
     assert cohort.modalities == ("adc", "ktrans") and list(cohort.lesions[0].missing) == ["ktrans"]
     assert "no ktrans images" in cohort.cautions[0]
     assert "No lesion has a value for zone." in cohort.remarks
-    require_same_scale(cohort, {"adc": 1.0, "ktrans": 5.0})
 
 
 def test_a_scale_free_recipe_takes_ktrans_on_any_scale(tmp_path):
     levels = [300, 5e4, 0.002]
     rows = [patient_row(tmp_path, n, [("ktrans", level)]) for n, level in enumerate(levels)]
     cohort = load_cohort(save_table(tmp_path, *rows), Settings(), TOLERANT)
-    assert [one.levels["ktrans"] for one in cohort.lesions] == pytest.approx(levels, rel=0.05)
-    assert typical_values(cohort, is_scale_free=True) == {}
+    assert [np.median(crop.voxels) for crop in cohort.crops("ktrans")] == pytest.approx(
+        levels, rel=0.05
+    )
 
 
 def test_a_renamed_map_can_fail_too_and_keeps_its_level_near_the_lesion(tmp_path):
@@ -73,4 +72,4 @@ def test_a_renamed_map_can_fail_too_and_keeps_its_level_near_the_lesion(tmp_path
     (lesion,) = load_cohort(save_table(tmp_path, row), settings, Needs()).lesions
     voxels = lesion.crops["ktrans_scaled"].voxels
     assert "ktrans_scaled" in lesion.missing
-    assert np.median(voxels[voxels > 0]) == pytest.approx(lesion.levels["ktrans_scaled"])
+    assert np.median(voxels[voxels > 0]) == pytest.approx(1)

@@ -4,6 +4,7 @@ import math
 import os
 import re
 import unicodedata
+from collections.abc import Iterable
 from pathlib import Path
 
 from pca_jax.errors import InputError
@@ -48,7 +49,7 @@ def is_blank(text: str) -> bool:
 
 def with_decimal_point(text: str) -> str:
     """A number in its usual spelling; other text as it is."""
-    plain = text.translate(_SIGNS)
+    plain = text if text.isascii() else text.translate(_SIGNS)
     return plain.replace(",", ".") if _NUMBER.fullmatch(plain) else text
 
 
@@ -58,7 +59,7 @@ def whole(text: str) -> str:
 
 
 def tidy_number(text: str) -> str:
-    return whole(with_decimal_point(text))
+    return whole(text if text.isascii() and "," not in text else with_decimal_point(text))
 
 
 def keyword(text: str) -> str:
@@ -67,6 +68,14 @@ def keyword(text: str) -> str:
 
 def is_number(text: str) -> bool:
     return bool(_NUMBER.fullmatch(with_decimal_point(text)))
+
+
+def are_plain_numbers(texts: Iterable[str]) -> bool:
+    """A quick test, for thousands of columns, that each cell is blank or needs no tidying."""
+    try:
+        return all(map(math.isfinite, map(float, filter(None, texts))))
+    except ValueError:
+        return False
 
 
 def is_meant_as_number(text: str) -> bool:

@@ -139,17 +139,17 @@ def require_covariates(cohort: Cohort, columns: Sequence[str]) -> None:
 def check_covariates(listing: Listing, patterns: Sequence[str]) -> None:
     """The columns in use must be readable, and no number may lie outside its column's range."""
     entries = listing.entries
-    used = matching(patterns, columns_of(entries))
+    used, features = matching(patterns, columns_of(entries)), set(listing.features)
     for column in dict.fromkeys([*used, *RANGES]):
-        if is_category(entries, column):
+        is_checked = column in features and column not in RANGES
+        if is_checked or is_category(entries, column):
             continue
         values = []
         for entry in entries:
             if column in used or cells.is_number(cell(entry, column)):
                 with entry.collecting_problems():
                     values += [(entry, value) for value in as_numbers(entry, column)]
-        if column not in listing.features:
-            _check_codes(column, values)
+        _check_codes(column, values)
 
 
 def columns_of(lesions: Sequence[Lesion | Entry]) -> list[str]:

@@ -48,14 +48,15 @@ def adopt_features(listing: Listing, columns: Iterable[str], table: str) -> None
     entries, passed_over = listing.entries, []
     for column in columns:
         texts = [entry.covariates.get(column, "") for entry in entries]
-        if all(map(cells.is_blank, texts)) or is_mostly_text(texts):
+        is_plain = cells.are_plain_numbers(texts)
+        if all(map(cells.is_blank, texts)) or (not is_plain and is_mostly_text(texts)):
             continue
         if _is_bookkeeping(column) or _gives_itself_away(column, entries):
             passed_over.append(column)
             continue
         listing.features.append(column)
         for entry, text in zip(entries, texts, strict=True):
-            if not cells.is_blank(text):
+            if not is_plain and not cells.is_blank(text):
                 with entry.collecting_problems():
                     cells.number_or_truth(text, f"{column} in {table}")
     if passed_over:
@@ -93,9 +94,9 @@ def _is_bookkeeping(column: str) -> bool:
 
 def _gives_itself_away(column: str, entries: Sequence[Entry]) -> bool:
     """Whether a column's values count the rows, repeat the patient, or encode the label."""
-    texts = [cells.tidy_number(cell(entry, column)).lower() for entry in entries]
-    if len(texts) < 2 * FEWEST_TO_JUDGE or RADIOMIC.search(column):
+    if len(entries) < 2 * FEWEST_TO_JUDGE or RADIOMIC.search(column):
         return False
+    texts = [cells.tidy_number(cell(entry, column)).lower() for entry in entries]
     numbers = [int(text) if text.isdecimal() else cells.TRUTHS.get(text) for text in texts]
     given = [(entry, n) for entry, n in zip(entries, numbers, strict=True) if n is not None]
     if len(given) < sum(map(bool, texts)):

@@ -21,7 +21,6 @@ GROUPED = {
     mark: re.compile(rf"[+-]?[1-9]\d{{0,2}}(?P<groups>({mark}\d{{3}})+)(?P<rest>{decimal}\d+)?")
     for mark, decimal in ((r"\,", r"\."), (r"\.", ","), (r"[\s'\u2019]", "[.,]"))
 }
-DECIMAL = re.compile(r"[+-]?\d*([.,])\d+")
 
 
 def plain_rows(rows: Sequence[Row], remarks: list[str]) -> list[Row]:
@@ -38,10 +37,11 @@ def plain_rows(rows: Sequence[Row], remarks: list[str]) -> list[Row]:
     marks = {name: _decimal_marks(texts) for name, texts in columns.items()}
     in_table = set().union(*marks.values())
     for name, texts in columns.items():
-        if is_reserved(name):  # such as b_values of 50,400,800
-            continue
         # 1,200 is a thousand and more only among whole numbers, where the table writes 0.5.
         can_group = len(in_table) == 1 and not marks[name]
+        # A reserved column may hold a list, such as b_values of 50,400,800.
+        if is_reserved(name) or (marks[name] and cells.are_plain_numbers(texts)):
+            continue
         plain = [_ungrouped(text, in_table if can_group else set()) for text in texts]
         if plain != texts:
             old, new = next(pair for pair in zip(texts, plain, strict=True) if pair[0] != pair[1])
@@ -65,8 +65,14 @@ def _bare(column: str, text: str) -> str:
 
 def _decimal_marks(texts: Sequence[str]) -> set[str]:
     """Those that cannot be thousands separators."""
-    numbers = filter(None, map(DECIMAL.fullmatch, set(texts)))
-    return {one[1] for one in numbers if not GROUPED[f"\\{one[1]}"].fullmatch(one[0])}
+    return {
+        mark
+        for mark in ".,"
+        if any(
+            mark in text and cells.is_number(text) and not GROUPED[f"\\{mark}"].fullmatch(text)
+            for text in texts
+        )
+    }
 
 
 def _ungrouped(text: str, decimal_marks: set[str]) -> str:
