@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from pca_jax.data.intensity import require_same_scale, typical_values
 from pca_jax.data.volume import Volume
 from pca_jax.errors import InputError
+from pca_jax.running.scale import levels_in, off_scale
 from tests.data.writers import load, patient_row, refusal, save, save_table, scan
 
 
@@ -90,8 +90,8 @@ def test_rows_can_declare_their_own_unit(tmp_path):
 
 def test_a_model_refuses_data_on_another_scale(tmp_path):
     cohort = load(table(tmp_path, "ktrans", [3] * 16))
-    assert typical_values(cohort) == {"ktrans": pytest.approx(3, rel=0.03)}
-    require_same_scale(cohort, {"ktrans": 1.5})
-    require_same_scale(cohort.take([0]), {"ktrans": 0.3})  # one patient may stray further
+    assert levels_in(cohort, "ktrans") == pytest.approx(3, rel=0.03)
+    off_scale(cohort, {"ktrans": 1.5})
+    off_scale(cohort.take([0]), {"ktrans": 0.3})  # one patient may stray further
     with pytest.raises(InputError, match=r"trained on 0\.3 /min.*--cohort\.ktrans_unit"):
-        require_same_scale(cohort, {"ktrans": 0.3})
+        off_scale(cohort, {"ktrans": 0.3})
