@@ -6,6 +6,8 @@ from .evaluation.cross_validation import evaluate as evaluate
 from .evaluation.result import Evaluation as Evaluation
 from .evaluation.study import Study as Study
 from .evaluation.study import sweep as sweep
+from .evaluation.update import Update as Update
+from .evaluation.update import evaluate_update as evaluate_update
 from .evaluation.validation import Prediction as Prediction
 from .evaluation.validation import predict as predict
 from .heads.adaboost import RealAdaBoostClassifier as RealAdaBoostClassifier
@@ -16,10 +18,12 @@ from .recipes.synergy.estimators import DiscriminativeDictionary as Discriminati
 from .report.check import check as check
 from .report.results import write_report as write_report
 from .report.study import write_study_report as write_study_report
+from .report.update import write_update_report as write_update_report
 from .running.loading import cohort_from_arrays as cohort_from_arrays
 from .running.loading import load_cohort as load_cohort
 from .running.scoring import extract as extract
 from .running.training import fit as fit
+from .running.update import update as update
 from .settings import Settings as Settings
 from .settings import StudySettings as StudySettings
 from .settings.fields import setting as setting

@@ -54,7 +54,7 @@ def mention_idle(settings: Settings, methods: Sequence[Method]) -> None:
         say(reasons[0])
 
 
-def read_model_and_cohort(invocation: Invocation) -> tuple[Model, Cohort]:
+def read_model(invocation: Invocation) -> Model:
     """The flags say how to read the data and where moved weights are; the model says the rest."""
     flags = invocation.flags
     own = declarations([*BUILT_IN, *filter(None, [flags["recipe"]])])
@@ -63,6 +63,11 @@ def read_model_and_cohort(invocation: Invocation) -> tuple[Model, Cohort]:
     if name := flags.get("evaluation.name"):
         named = replace(model.settings.evaluation, name=name)
         model = replace(model, settings=replace(model.settings, evaluation=named))
+    return model
+
+
+def read_model_and_cohort(invocation: Invocation) -> tuple[Model, Cohort]:
+    model = read_model(invocation)
     cohort = read_cohort(invocation, [as_given(model.settings)])
     cohort = scorable(cohort, Method.of(model.settings, model.recipe()))
     off_scale(cohort, model.typical)

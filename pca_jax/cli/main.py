@@ -25,7 +25,7 @@ from pca_jax.settings import CohortSettings, PretrainSettings, Settings, StudySe
 OPTIONS = {
     "data": "A PROSTATEx download folder, a lesion table, or phantom. For pretrain, CIFAR-10.",
     "workdir": "The folder to write to.",
-    "model": "A model folder that train wrote.",
+    "model": "A model folder that train or update wrote, or prostatex for the shipped model.",
     "recipe": "The recipe that the model was trained with, as module:function, if it is your own.",
     "evaluation.name": "What the report and its figures call the model.",
     "reuse": "An earlier run or model whose fitted extractors to use; only the head is fitted.",
@@ -55,6 +55,7 @@ COMMANDS = {
         ("model", "recipe", "evaluation.name"),
         (COHORT,),
     ),
+    "update": Command("Adapt a model to a site's labelled lesions; write model/.", *WITH_MODEL),
     "extract": Command("Write a model's features to features.csv.", *WITH_MODEL),
     "sweep": Command(
         "Run a study of settings; write trials.csv and best.flags.",

@@ -30,8 +30,8 @@ def tuned_logistic(
 
     def fit(seed: int, features: Features, cohort: Cohort) -> State:
         features, labels = features.under(*groups), cohort.labels
-        state = _fit_scaling(features)
-        inputs = _standardise(state, features)
+        state = fit_scaling(features)
+        inputs = standardise(state, features)
         is_image, is_zone = features.is_under(*images), features.is_under(*zones)
         priors = np.where(
             is_image,
@@ -56,20 +56,18 @@ def plain_logistic(c: float) -> Head:
     """scikit-learn's `LogisticRegression(C=c)` on all columns, standardised."""
 
     def fit(seed: int, features: Features, cohort: Cohort) -> State:
-        state = _fit_scaling(features)
+        state = fit_scaling(features)
         prior = np.full(len(features.columns), np.sqrt(c))
-        return state | {
-            "weights": coefficients(_standardise(state, features), cohort.labels, prior)
-        }
+        return state | {"weights": coefficients(standardise(state, features), cohort.labels, prior)}
 
     return Head(c, fit, _apply)
 
 
 def _apply(state: State, features: Features) -> Float[np.ndarray, " lesion"]:
-    return expit(_logits(state["weights"], _standardise(state, features)))
+    return expit(_logits(state["weights"], standardise(state, features)))
 
 
-def _fit_scaling(features: Features) -> State:
+def fit_scaling(features: Features) -> State:
     known = np.ma.masked_invalid(features.values[:, 0].astype(float))
     varies = known.ptp(axis=0).filled(0) > 0
     return {
@@ -78,7 +76,7 @@ def _fit_scaling(features: Features) -> State:
     }
 
 
-def _standardise(state: State, features: Features) -> Float[np.ndarray, "lesion column"]:
+def standardise(state: State, features: Features) -> Float[np.ndarray, "lesion column"]:
     """A blank takes the training mean."""
     deviations = np.nan_to_num((features.values[:, 0] - state["centre"]) / state["scale"])
     return np.clip(deviations, -MOST_DEVIATIONS, MOST_DEVIATIONS, order="C")

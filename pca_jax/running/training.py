@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from pca_jax.running.reuse import choose_donor
 from pca_jax.running.workspace import States, Workspace
 from pca_jax.settings import RecipeChoice, Settings
 from pca_jax.stages import Features, State
+from pca_jax.storage.fingerprints import learned_from
 from pca_jax.storage.model import Model, source_of
 
 
@@ -62,7 +64,7 @@ def assemble(
     space: Workspace, method: Method, rows: np.ndarray, arrays: State, donor: Model | None = None
 ) -> Model:
     training = space.cohort.take(rows)
-    scans = frozenset(scan for one in training.lesions for scan in one.scans.values())
+    scans = learned_from(training)
     return Model(
         settings=method.settings,
         extractors=arrays.get("extractors", {}),
@@ -74,11 +76,15 @@ def assemble(
         weights={one.name: one.weights for one in method.recipe.extractors if one.weights},
         scans=scans | donor.scans if donor else scans,
         synthetic=training.synthetic or bool(donor and donor.synthetic),
-        training={
-            "lesions": len(training),
-            "significant": int(training.labels.sum()),
-            "patients": len(set(training.patients)),
-            "zones": dict(sorted(Counter(cell(one, ZONE) for one in training.lesions).items())),
-        },
+        training=counts_of(training),
         source=source_of(method.settings.recipe),
     )
+
+
+def counts_of(cohort: Cohort) -> dict[str, Any]:
+    return {
+        "lesions": len(cohort),
+        "significant": int(cohort.labels.sum()),
+        "patients": len(set(cohort.patients)),
+        "zones": dict(sorted(Counter(cell(one, ZONE) for one in cohort.lesions).items())),
+    }

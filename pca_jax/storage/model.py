@@ -29,10 +29,12 @@ from pca_jax.settings import RecipeChoice, Settings
 from pca_jax.settings.naming import as_text, flatten
 from pca_jax.stages import Recipe, State, thresholds_of
 from pca_jax.storage.arrays import load_arrays, save_arrays
+from pca_jax.storage.fingerprints import fingerprints
 from pca_jax.storage.migrations import model_of_format_1
 
 FORMAT = 2
 MANIFEST, ARRAYS = "model.json", "arrays"
+SHIPPED = {"prostatex": Path(__file__).with_name("shipped") / "prostatex"}
 STORED_ARRAYS = ("extractors", "head", "ranges", "means")
 STORED_RECORDS = ("typical", "weights", "training", "source", "synthetic")
 PACKAGES = ("pca-jax", "jax", "flax", "orbax-checkpoint", "numpy", "scikit-learn", "lightgbm")
@@ -87,10 +89,8 @@ class Model:
         return recipe
 
     def has_seen(self, cohort: Cohort) -> np.ndarray:
-        """For each lesion, whether a scan of its patient is among the training scans."""
-        seen = [
-            one.patient for one in cohort.lesions if self.scans.intersection(one.scans.values())
-        ]
+        """For each lesion, whether the model learned from its patient."""
+        seen = [one.patient for one in cohort.lesions if self.scans & fingerprints(one)]
         return np.isin(cohort.patients, seen)
 
 
@@ -143,12 +143,17 @@ def load(
     """Read a model. No code that the folder holds or names is run.
 
     Args:
-        folder: The folder that `save` wrote, or the run folder that holds it.
+        folder: The folder that `save` wrote, or the run folder that holds it. The word
+            `prostatex` stands for the model that comes with the package.
         recipe: The recipe that it was trained with, if that is your own.
         paths: Where its pretrained weights are, if they have moved, such as
             `{"backbone.name": "weights/resnet18"}`.
     """
-    folder = Path(folder).expanduser()
+    folder = (
+        SHIPPED[folder]
+        if isinstance(folder, str) and folder in SHIPPED
+        else Path(folder).expanduser()
+    )
     if (folder / "model" / MANIFEST).exists() and not (folder / MANIFEST).exists():
         folder = folder / "model"
     record = _read_manifest(folder)
