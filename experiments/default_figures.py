@@ -59,7 +59,13 @@ def measure(
         draws = {"seed": seed, "evaluation.repeats": 1 if change else DRAWS}
         settings = pca_jax.override(Settings(modalities=IMAGES), draws | flags)
         found = pca_jax.evaluate(change(cohort, seed) if change else cohort, settings).metrics
-        rows.append({**found["auc"], "brier": found["brier"]["value"], "slope": found["calibration"]["slope"]})
+        rows.append(
+            {
+                **found["auc"],
+                "brier": found["brier"]["value"],
+                "slope": found["calibration"]["slope"],
+            }
+        )
     return pd.DataFrame(rows).astype(float).mean()
 
 

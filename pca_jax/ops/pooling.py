@@ -4,21 +4,23 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float
 
 MOST_DEVIATIONS = 3.0  # beyond this a window draws no more weight, as it may hold a vessel
 PRIOR_MEANS, PRIOR_SDS = (0.0, 0.0, 1.0, 0.0), (0.3, 0.4, 1.0, 5.0)  # in `pooling_loss`
+Values = Array | np.ndarray
 
 
 class Windows(NamedTuple):
     """Averages of an image at several shifts from each lesion's mark."""
 
-    suspicion: Float[Array, "lesion window"]  # in SDs of the cohort; higher is more like cancer
-    squared_mm: Float[Array, "lesion window"]  # the squared distance from the mark
-    log_share: Float[Array, "lesion window"]  # the logarithm of the share that holds tissue
+    suspicion: Float[Values, "lesion window"]  # in SDs of the cohort; higher is more like cancer
+    squared_mm: Float[Values, "lesion window"]  # the squared distance from the mark
+    log_share: Float[Values, "lesion window"]  # the logarithm of the share that holds tissue
 
 
-def pool(windows: Windows, reach_mm: Array, sharpness: Array) -> Float[Array, " lesion"]:
+def pool(windows: Windows, reach_mm: Array | float, sharpness: Array | float) -> Float[Array, " lesion"]:
     """The mean suspicion z of the windows, weighted by share * exp(b z - d² / 2 s²).
 
     It works under `jit`, `vmap` and `grad`. Given NumPy arrays, it needs no compiling.

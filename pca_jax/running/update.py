@@ -1,9 +1,10 @@
 """Adapting a fitted model to the labelled lesions of a new site."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -94,7 +95,6 @@ def adapted(model: Model, site: Site) -> Model:
     if site.method.recipe.allows_missing:  # an image that the site lacks is no longer asked for
         head = site.method.recipe.head
         modalities = tuple(k for k in modalities if _reads(head, state, features, k)) or modalities
-    counts = counts_of(cohort)
     return replace(
         model,
         settings=replace(model.settings, modalities=modalities),
@@ -104,8 +104,16 @@ def adapted(model: Model, site: Site) -> Model:
         typical={name: level for name, level in site.typical.items() if name in modalities},
         scans=model.scans | learned_from(cohort),
         synthetic=model.synthetic or cohort.synthetic,
-        training={name: model.training.get(name, 0) + count for name, count in counts.items()},
+        training=_added(model.training, counts_of(cohort)),
     )
+
+
+def _added(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, Any]:
+    """The sums of two nested sets of counts."""
+    return dict(old) | {
+        name: _added(old.get(name, {}), one) if isinstance(one, dict) else old.get(name, 0) + one
+        for name, one in new.items()
+    }
 
 
 def _reads(head: Head, state: State, features: Features, modality: str) -> bool:

@@ -13,7 +13,8 @@ class LogisticSettings(Group):
     )
     prior_sds: tuple[float, ...] = setting(
         (0.25, 0.5, 1.0, 2.0, 4.0),
-        "Candidate ridge penalties, each as the prior SD of the images' share of the log-odds.",
+        "Candidate ridge penalties, each as the prior SD of what a group of columns adds to the "
+        "log-odds. The group is the images in squares, and a table's own columns in default.",
         above=0,
         below=1000,
     )

@@ -32,6 +32,7 @@ def test_an_update_makes_a_shifted_site_usable_and_remembers_both_cohorts(model,
     assert briers["after"] < briers["before"] / 2
     assert result.model.has_seen(OLD).all() and result.model.has_seen(SITE).all()
     assert not after["seen_in_training"].any()
+    assert (result.model.training["lesions"], result.model.training["zones"]) == (180, {"": 180})
 
 
 def test_a_folds_scores_come_from_models_of_the_other_patients(model, result):

@@ -33,7 +33,7 @@ def compose(
         dropped = {one.name for part in parts for one in part}
         return case_regressions([e.name for e in extractors if e.name not in dropped], logistic)
 
-    comparisons = {}
+    comparisons: dict[str, Head] = {}
     if settings.evaluation.ablations:
         if len(images) + len(table) > 1:
             comparisons |= {f"Without {_title(one)}": without([one]) for one in table}

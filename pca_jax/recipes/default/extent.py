@@ -16,7 +16,7 @@ SIZE = f"{TABLE}.size_mm"
 
 
 def log_size() -> Extractor:
-    return _of_extent(SIZE, "log", lambda lesion, _: np.log(lesion.size_mm))
+    return _of_extent(SIZE, "log", lambda lesion, _: np.log(lesion.size_mm or np.nan))
 
 
 def low_inside(modality: Modality) -> Extractor:
@@ -24,12 +24,12 @@ def low_inside(modality: Modality) -> Extractor:
 
     def measure(lesion: Lesion, in_outline: bool) -> float:
         crop = lesion.crops[modality.name]
-        if in_outline:
+        if in_outline and lesion.outline:
             inside = crop.inside(lesion.outline)
         else:
             distances_mm = np.hypot.outer(crop.positions_mm(0), crop.positions_mm(1))
             inside = np.zeros_like(crop.exists)
-            radius_mm = max(lesion.size_mm / 2, distances_mm.min())
+            radius_mm = max((lesion.size_mm or 0) / 2, distances_mm.min())
             inside[..., middle_slice(crop)] = distances_mm <= radius_mm + 1e-3
         values = crop.voxels[inside & is_tissue(crop, modality)]
         return np.percentile(values, 10) if values.size else np.nan

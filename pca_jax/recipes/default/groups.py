@@ -1,17 +1,29 @@
 """Columns of which nothing is known beforehand, shrunk together as far as the labels ask."""
 
-from collections.abc import Sequence
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
 from scipy.linalg import block_diag
 from scipy.special import softmax
+from threadpoolctl import threadpool_limits
 
 from pca_jax.recipes.default.regression import Posterior, Prior, regress
 
 MOST_COMPONENTS = 200  # of one group; a few hundred lesions cannot settle more directions
+_BLAS_LIMIT = threading.Lock()  # it is global, so overlapping limits would not be undone
 
 
+@contextmanager
+def _one_blas_thread() -> Iterator[None]:
+    """On matrices this small its threads mostly wait for each other, above all on a busy CPU."""
+    with _BLAS_LIMIT, threadpool_limits(1, "blas"):
+        yield
+
+
+@_one_blas_thread()
 def group_weights(
     known: Float[np.ndarray, "lesion known"],
     prior: Prior,

@@ -1,6 +1,7 @@
 """Fitting the default's regressions, one for each combination of inputs that a lesion may have."""
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import combinations
 
 import numpy as np
@@ -32,7 +33,7 @@ def case_regressions(names: Sequence[str], settings: LogisticSettings) -> Head:
         fit=lambda seed, features, cohort: _fit(seed, features.under(*names), cohort, settings),
         apply=cases.scores,
         thresholds=cases.thresholds,
-        update=lambda *arguments: update(*arguments, settings),
+        update=partial(update, settings=settings),
         coefficients=coefficients,
         contributions=cases.contributions,
     )
@@ -80,7 +81,7 @@ def _fit(seed: int, features: Features, cohort: Cohort, settings: LogisticSettin
         inputs[:, is_known],
         labels,
         np.concatenate(rows),
-        Prior(*(np.repeat(part, len(folds), axis=0) for part in prior[:2]), prior.signs),
+        Prior(prior.means.repeat(len(folds), 0), prior.sds.repeat(len(folds), 0), prior.signs),
         np.concatenate(offsets),
     )
     weights[..., is_known] = fitted.weights.reshape(*weights.shape[:2], -1)

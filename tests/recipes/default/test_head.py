@@ -34,7 +34,9 @@ def test_the_table_of_coefficients_and_the_contributions_give_the_score():
     ]
     scores = HEAD.apply(state, lesions)
     np.testing.assert_allclose(expit(sum(terms) + intercept["coefficient"]), scores)
-    np.testing.assert_allclose([*HEAD.contributions(state, lesions, ["adc", "t2"]).values()], terms[::2])
+    np.testing.assert_allclose(
+        [*HEAD.contributions(state, lesions, ["adc", "t2"]).values()], terms[::2]
+    )
     assert HEAD.apply(state, lesions.take([7])) == scores[7]
 
 

@@ -8,7 +8,16 @@ from pca_jax import Settings, evaluate, extract, fit, load, load_cohort, overrid
 from pca_jax.modalities import KNOWN
 from pca_jax.recipes.default.search import pooled_search
 from pca_jax.recipes.default.settings import PoolingSettings
-from tests.recipes.default.lesions import AXIS_MM, cohort_of, crop_of, each, only, scaled, scanned, spot
+from tests.recipes.default.lesions import (
+    AXIS_MM,
+    cohort_of,
+    crop_of,
+    each,
+    only,
+    scaled,
+    scanned,
+    spot,
+)
 from tests.runs import with_covariates
 
 COHORT, NEW = scanned(0), scanned(1, 12, prefix="new").without_labels()
@@ -21,7 +30,9 @@ def scores(model, cohort):
 
 def pooled(*slices):
     state = {"mean": 1.1, "sd": 0.2, "summary": {"reach_mm": 2.0, "sharpness": 2.0}}
-    return SEARCH.apply(state, cohort_of([0] * len(slices), adc=[*map(crop_of, slices)])).values.ravel()
+    return SEARCH.apply(
+        state, cohort_of([0] * len(slices), adc=[*map(crop_of, slices)])
+    ).values.ravel()
 
 
 def test_the_search_finds_a_lesion_near_the_mark_but_not_a_far_one():
@@ -46,7 +57,9 @@ def test_the_search_learns_to_reach_further_when_marks_stray():
 
 def test_the_scale_of_ktrans_does_not_matter_and_a_lesion_may_lack_it():
     model = fit(COHORT)
-    np.testing.assert_allclose(scores(model, scaled(NEW, "ktrans", 0.01)), scores(model, NEW), atol=1e-5)
+    np.testing.assert_allclose(
+        scores(model, scaled(NEW, "ktrans", 0.01)), scores(model, NEW), atol=1e-5
+    )
     table = predict(model, only(NEW, "adc")).table
     alone = fit(COHORT, Settings(modalities=("adc",)))
     np.testing.assert_allclose(table["score"], scores(alone, NEW), atol=1e-5)

@@ -34,11 +34,13 @@ def test_its_flagfile_retrains_it(model, real_data, tmp_path):
             getattr(again, name),
             getattr(model, name),
         )
-    assert (again.scans, again.columns) == (model.scans, model.columns)
+    assert (again.scans, again.training) == (model.scans, model.training)
 
 
 def test_the_card_has_every_coefficient_and_threshold(model):
-    card = (ROOT / "docs" / "model-card.md").read_text(encoding="utf-8").replace("\N{MINUS SIGN}", "-")
+    card = (
+        (ROOT / "docs" / "model-card.md").read_text(encoding="utf-8").replace("\N{MINUS SIGN}", "-")
+    )
     for case, thresholds in enumerate(model.head["thresholds"]):
         numbers = [row["coefficient"] for row in coefficients(model.head, case)]
         assert all(f"{one:.3f}" in card for one in (*numbers, *thresholds))
