@@ -10,7 +10,6 @@ import pandas as pd
 from pca_jax.data.cohort import Cohort
 from pca_jax.data.tables.covariates import is_given
 from pca_jax.evaluation.calibration import calibration_of
-from pca_jax.evaluation.intervals import class_sizes
 from pca_jax.evaluation.ranking import auc_of
 from pca_jax.evaluation.resampling import Bootstrap
 from pca_jax.evaluation.splits import Fold, prediction_table
@@ -65,12 +64,8 @@ def evaluate_update(
         cache: A folder in which finished stages are kept, so that a repeated call resumes.
     """
     site = read_site(model, cohort, cache)
-    cohort, head, folds = (
-        site.cohort,
-        site.method.recipe.head,
-        _folds(site.cohort, model.settings.seed),
-    )
-    new = adapted(model, site)
+    cohort, head, new = site.cohort, site.method.recipe.head, adapted(model, site)
+    folds = _folds(cohort, model.settings.seed)
     if not folds:
         return Update(model, new, cohort, folds, {}, {})
     before = checked_scores(head, model.head, site.features)
@@ -83,13 +78,10 @@ def evaluate_update(
         AFRESH: _afresh(new, site, folds, cache),
     }
     tables = {name: prediction_table(cohort, folds, one) for name, one in scores.items()}
-    unscored = pd.concat(tables.values()).query("score != score")[["patient", "lesion"]]
-    unscored = pd.MultiIndex.from_frame(unscored)
-    tables = {
-        name: one[~pd.MultiIndex.from_frame(one[["patient", "lesion"]]).isin(unscored)]
-        for name, one in tables.items()
-    }
-    if class_sizes(tables[AFTER]).min() == 0:
+    is_scored = np.all([table["score"].notna() for table in tables.values()], axis=0)
+    in_all = is_scored.reshape(REPEATS, -1).all(axis=0)
+    tables = {name: table[np.tile(in_all, REPEATS)] for name, table in tables.items()}
+    if len(set(cohort.labels[in_all])) < 2:
         return Update(model, new, cohort, [], {}, {})
     bootstrap = Bootstrap(model.settings.evaluation.resamples, model.settings.seed)
     metrics = {
@@ -126,7 +118,8 @@ def _afresh(
     with open_cache(cache) as store:
         space = Workspace.open(site.cohort, store)
         for fold in folds:
-            features = space.features(method, space.fit_extractors([method], fold.train)[0])
-            (state,) = space.fit_heads(method, [method.name], features, fold.train)
-            scores.append(checked_scores(method.recipe.head, state, features.take(fold.test)))
+            (states,) = space.fit_extractors([method], fold.train)
+            training, held_out = space.split_features(method, states, fold.train, fold.test)
+            (state,) = space.fit_heads(method, [method.name], training, fold.train)
+            scores.append(checked_scores(method.recipe.head, state, held_out))
     return scores

@@ -20,7 +20,9 @@ class Windows(NamedTuple):
     log_share: Float[Values, "lesion window"]  # the logarithm of the share that holds tissue
 
 
-def pool(windows: Windows, reach_mm: Array | float, sharpness: Array | float) -> Float[Array, " lesion"]:
+def pool(
+    windows: Windows, reach_mm: Array | float, sharpness: Array | float
+) -> Float[Array, " lesion"]:
     """The mean suspicion z of the windows, weighted by share * exp(b z - d² / 2 s²).
 
     It works under `jit`, `vmap` and `grad`. Given NumPy arrays, it needs no compiling.

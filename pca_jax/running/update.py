@@ -31,11 +31,8 @@ class Site(NamedTuple):
 
     def adapt(self, model: Model, rows: np.ndarray) -> State:
         """The head's state, adapted to those lesions."""
-        head, features, cohort = (
-            self.method.recipe.head,
-            self.features.take(rows),
-            self.cohort.take(rows),
-        )
+        head = self.method.recipe.head
+        features, cohort = self.features.take(rows), self.cohort.take(rows)
         assert head.update
         return as_stored("update", head.update(model.head, model.settings.seed, features, cohort))
 
@@ -84,12 +81,9 @@ def read_site(model: Model, cohort: Cohort, cache: Cache | str | Path | None = N
 
 
 def adapted(model: Model, site: Site) -> Model:
-    cohort, features, rows = site.cohort, site.features, np.arange(len(site.cohort))
-    state = site.adapt(model, rows)
-    own, is_given = (
-        learned({}, state, features, rows),
-        np.isfinite(features.values).any(axis=(0, 1)),
-    )
+    cohort, features = site.cohort, site.features
+    state = site.adapt(model, np.arange(len(cohort)))
+    own, is_given = learned({}, state, features), np.isfinite(features.values).any(axis=(0, 1))
     low, high = np.where(is_given, own["ranges"], model.ranges)
     modalities = model.settings.modalities
     if site.method.recipe.allows_missing:  # an image that the site lacks is no longer asked for

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pca_jax import InputError, Settings, evaluate_update, fit, load, predict, update
+from pca_jax import InputError, evaluate_update, fit, load, predict, update
 from pca_jax.cli.main import main
 from pca_jax.report.update import write_update_report
 from tests.recipes.default.lesions import each, only, scaled, scanned

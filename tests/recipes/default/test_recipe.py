@@ -1,7 +1,6 @@
 from dataclasses import replace
 
 import numpy as np
-import pytest
 
 from experiments.default_figures import with_moved_marks, with_noise
 from pca_jax import Settings, evaluate, extract, fit, load, load_cohort, override, predict, save
