@@ -16,7 +16,6 @@ from pca_jax.data.phantom import list_phantom
 from pca_jax.data.survey import Observer, Reading, read_images
 from pca_jax.data.tables.columns import known_name
 from pca_jax.data.tables.covariates import (
-    abridged,
     check_covariates,
     columns_of,
     is_given,
@@ -213,13 +212,6 @@ def _check_images(
 def _lesion_remarks(cohort: Cohort) -> list[str]:
     had = [name for name in cohort.modalities if any(name in one.crops for one in cohort.lesions)]
     remarks = []
-    unlabelled = [
-        f"{one.patient} lesion {one.lesion}" for one in cohort.lesions if one.label is None
-    ]
-    if 0 < len(unlabelled) < len(cohort):
-        remarks.append(
-            f"These lesions have no label, so nothing is trained on them: {abridged(unlabelled)}."
-        )
     for one in cohort.lesions:
         name = f"Lesion {one.lesion} of {one.patient}"
         if lacking := [one.missing[image] for image in had if image not in one.crops]:

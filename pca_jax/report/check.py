@@ -12,6 +12,7 @@ from pca_jax.data.cohort import Cohort, Exclusion, Lesion
 from pca_jax.data.loading import PHANTOM, Data, inspect
 from pca_jax.data.phantom import write_phantom
 from pca_jax.data.survey import Reading
+from pca_jax.data.tables.covariates import abridged
 from pca_jax.data.volume import Volume
 from pca_jax.errors import InputError
 from pca_jax.modalities import modality_of, title_of
@@ -79,7 +80,10 @@ def check(data: Data, workdir: str | Path, settings: Settings = Settings()) -> N
     excluded = {(one.patient, one.lesion): one.reason for one in cohort.excluded}
     cards = [_card(one, examiner.pictures[id(one)], excluded) for one in inspection.readings]
     summary = _summary(cohort, Counter(card["status"] for card in cards))
-    cautions, remarks = [*_many_excluded(cohort), *cohort.cautions], [*cohort.remarks]
+    cautions, remarks = (
+        [*_many_excluded(cohort), *cohort.cautions],
+        [*_unlabelled(cohort), *cohort.remarks],
+    )
     write_page(
         page,
         "check.html",
@@ -128,6 +132,13 @@ def _many_excluded(cohort: Cohort) -> list[str]:
         f"{count} of the {total} lesions are excluded ({_by_outcome(cohort.excluded)}). Results "
         "describe only the others. The reasons are listed under Excluded lesions."
     ]
+
+
+def _unlabelled(cohort: Cohort) -> list[str]:
+    names = [f"{one.patient} lesion {one.lesion}" for one in cohort.lesions if one.label is None]
+    if len(names) in (0, len(cohort)):
+        return []
+    return [f"These lesions have no label, and will be left out of training: {abridged(names)}."]
 
 
 def _by_outcome(lesions: Sequence[Lesion | Exclusion]) -> str:

@@ -52,12 +52,13 @@ def cohort_from_arrays(
             superior. Centres, if there are any, are then measured from the first voxel.
         affines_lps: The 4 x 4 matrices from voxel indices to LPS, as in DICOM and ITK.
         affines_ras: The 4 x 4 matrices from voxel indices to RAS, as nibabel gives them.
-        settings: Their `modalities` choose among the images, and their `cohort` gives units.
+        settings: Those of the run. All of the images are used, unless their `modalities` choose.
         recipe: A recipe to use in place of the one in `settings`.
 
     Raises:
         InputError: With every problem that was found.
     """
+    settings = replace(settings, modalities=settings.modalities or tuple(images))
     listing = list_arrays(images, table, spacing_mm, affines_lps, affines_ras, settings)
     needs = needs_of(runs_of(with_recipe(settings, recipe)))
     inspection = loading.inspect_listing(listing, "The data in memory", settings, needs)

@@ -101,3 +101,8 @@ def test_a_row_has_the_same_fingerprint_when_it_is_saved_again(tmp_path):
     first = fingerprints(radiomics())
     assert fingerprints(saved(tmp_path, radiomics().iloc[::-1, ::-1])) == first[::-1]
     assert len(set(first)) == COUNT
+
+
+def test_without_places_a_column_named_like_an_image_holds_measurements():
+    cohort = load(LESIONS.assign(ADC=np.linspace(700.5, 1300, COUNT)))
+    assert (cohort.features, cohort.modalities) == (("adc",), ())

@@ -11,7 +11,9 @@ from pca_jax.data.images import ImageFile
 from pca_jax.data.phantom import list_phantom, write_phantom
 from pca_jax.data.volume import Volume
 from pca_jax.settings import CohortSettings
+from tests.data.outline_writers import ball
 from tests.data.writers import (
+    CENTRE,
     assert_same_cohort,
     load,
     patient_row,
@@ -146,3 +148,14 @@ def test_the_phantoms_classes_overlap():
     ]
     assert cohort.labels.mean() == pytest.approx(0.3, abs=0.06)
     assert 0.8 < roc_auc_score(cohort.labels, scores) < 0.93
+
+
+def test_an_outline_on_another_grid_keeps_its_volume_and_place(tmp_path):
+    grid = scan(shape=(50, 50, 30), spacing=(1, 1, 1.5), tilt=(0, 0, 0))
+    mask = save(tmp_path / "mask.nii", ball(grid, CENTRE, 9))
+    (lesion,) = load(save_table(tmp_path, patient_row(tmp_path, 0, mask=mask))).lesions
+    outline = lesion.outline
+    inside_mm = outline.origin_mm + np.argwhere(outline.voxels) * outline.spacing_mm
+    assert set(outline.voxels.flat) == {0, 1} and outline.spacing_mm == pytest.approx([1, 1, 1.5])
+    assert len(inside_mm) * 1.5 == pytest.approx(4 / 3 * np.pi * 9**3, rel=0.05)
+    assert inside_mm.mean(axis=0) == pytest.approx(0, abs=0.3)

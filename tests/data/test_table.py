@@ -148,10 +148,9 @@ def test_the_table_settles_what_separates_thousands(other, typed, meant):
     assert [one.covariates["volume"] for one in cohort.lesions] == meant
 
 
-def test_a_blank_label_is_listed_and_not_guessed(table):
+def test_a_blank_label_is_not_guessed(table):
     cohort = load(table(CLEAN.replace("7,1,0", "7,1,")))
     assert [one.label for one in cohort.lesions] == [1, None]
-    assert any("no label" in text and "7 lesion 1" in text for text in cohort.remarks)
 
 
 def test_a_workbook(table, tmp_path):

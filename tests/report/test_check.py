@@ -140,6 +140,9 @@ def test_the_resolved_table_keeps_outlines_dates_and_blank_labels(tmp_path):
     for one, other, mask in zip(again.lesions, first.lesions, (small, large), strict=False):
         np.testing.assert_array_equal(one.outline.voxels, other.outline.voxels)
         assert one.outline.voxels.sum() == mask.voxels.sum()
+    assert (
+        "left out of training: a lesion 1, a lesion 2" in (tmp_path / "out/check.html").read_text()
+    )
     assert "p1,1,1,2024-03-25," in (tmp_path / "out/lesions.csv").read_text()
 
 
@@ -158,3 +161,11 @@ def test_an_offset_from_the_t2_is_flagged(tmp_path, capsys, shift_mm, slices, ex
     check(save_table(tmp_path, row), tmp_path / "out")
     found = re.findall(r"flagged. adc: offset by (\S+) mm", capsys.readouterr().out)
     assert list(map(float, found)) == ([pytest.approx(expected, abs=1)] if expected else [])
+
+
+def test_the_resolved_table_keeps_channels(tmp_path):
+    t2, adc = scan(1, 300), scan(2, 1200)
+    save(tmp_path / "both.nii", Volume(np.stack([t2.voxels, adc.voxels], axis=-1), t2.affine))
+    row = patient_row(tmp_path, 0, (), t2="both.nii", t2_channel=0, adc="both.nii", adc_channel=1)
+    check(table := save_table(tmp_path, row), tmp_path / "out")
+    assert_same_cohort(load(tmp_path / "out/lesions.csv"), load(table))

@@ -17,7 +17,7 @@ from pca_jax.data.tables.columns import (
     STUDY_DATE,
     is_reserved,
 )
-from pca_jax.data.tables.covariates import tidy
+from pca_jax.data.tables.covariates import is_mostly_text, tidy
 from pca_jax.data.tables.dates import read_study_dates
 from pca_jax.data.tables.features import without_diagnostics
 from pca_jax.data.tables.labels import read_labels
@@ -60,7 +60,7 @@ def list_table(table: Table, wanted: Sequence[str], settings: CohortSettings) ->
     lesions_of_row = [[entry] for entry in listing.entries]
 
     def read_patient(indices: list[int]) -> None:
-        references = References(table.folder, wanted, settings)
+        references = References(table.folder, wanted if needs_places else (), settings)
         placer = Placer(table.folder, settings)
         for index in (index for index in indices if not rows[index].misfit):
             row, entry = rows[index], listing.entries[index]
@@ -98,12 +98,15 @@ def covariates(row: Row, taken: set[str]) -> dict[str, str]:
 
 
 def _image_columns(rows: list[Row], wanted: Sequence[str]) -> list[str]:
+    has_places = not rows[0].cells.keys().isdisjoint(PLACE_COLUMNS)
+
     def names_images(column: str) -> bool:
-        texts = (row.cells[column] for row in rows)
+        texts = [row.cells[column] for row in rows]
+        if column in (*KNOWN, *wanted):  # without places, `adc` may hold measured values
+            return has_places or is_mostly_text(texts)
         return any(format_of(text) for text in texts if not text[-1:].isdigit())
 
-    columns = (name for name in rows[0].cells if not is_reserved(name))
-    return [name for name in columns if name in (*KNOWN, *wanted) or names_images(name)]
+    return [name for name in rows[0].cells if not is_reserved(name) and names_images(name)]
 
 
 def _cells_to_repeat(row: Row, folder: Path) -> dict[str, str]:
