@@ -8,6 +8,7 @@ import pydicom
 
 from pca_jax.data.images.common import Unusable, checked_shape, reading
 from pca_jax.data.images.dicom.decoder import decode_apart
+from pca_jax.data.images.dicom.header import read_file
 from pca_jax.data.places.contours import fill_contours, slice_step_mm
 from pca_jax.data.places.segments import Segment, Segmentation, boxed
 from pca_jax.data.volume import Volume
@@ -24,8 +25,9 @@ def read_dicom_outlines(path: Path) -> Segmentation:
             raise InputError(f"the mask {path} is a folder. Name the SEG or RTSTRUCT file itself.")
         path = files[0]
     with reading(path):
-        # Planning systems often write an RTSTRUCT without DICOM's preamble.
-        dataset = pydicom.dcmread(path, force=True)
+        # The first reading refuses a file that inflates without end. The second is forced because
+        # planning systems often write an RTSTRUCT without DICOM's preamble.
+        dataset = pydicom.dcmread(path, force=True) if read_file(path, ()) else pydicom.Dataset()
         readers = {"SEG": _segments, "RTSTRUCT": _structures}
         if dataset.get("Modality") not in readers:
             raise Unusable(
