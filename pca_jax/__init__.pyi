@@ -16,6 +16,7 @@ from .recipes.search import plan_trials as plan_trials
 from .recipes.synergy.estimators import CifarNetFeatures as CifarNetFeatures
 from .recipes.synergy.estimators import DiscriminativeDictionary as DiscriminativeDictionary
 from .report.check import check as check
+from .report.lesions import write_lesions as write_lesions
 from .report.results import write_report as write_report
 from .report.study import write_study_report as write_study_report
 from .report.update import write_update_report as write_update_report

@@ -15,8 +15,8 @@ from pca_jax.recipes.options import all_values, declarations, override
 from pca_jax.settings import Settings
 from pca_jax.settings.naming import AnyGroup, flatten, with_changes
 
-# Flags that say where things are or run. What lies there identifies a run, not how it is named.
-PLACES = ("data", "workdir", "model", "reuse", "scheduler")
+# Flags that say where things are, or where and how long they run. They change no score.
+PLACES = ("data", "workdir", "model", "reuse", "scheduler", "map_seconds")
 NAMED_INPUTS = {"data": "phantom", "model": "prostatex"}  # words that are never a path
 
 

@@ -20,6 +20,7 @@ from pca_jax.cli.process import STOPPED, STOPPED_STATUS, prepare_process, stoppi
 from pca_jax.errors import InputError
 from pca_jax.recipes import BUILT_IN
 from pca_jax.recipes.options import declarations
+from pca_jax.report import MAP_SECONDS
 from pca_jax.settings import CohortSettings, PretrainSettings, Settings, StudySettings
 
 OPTIONS = {
@@ -51,7 +52,7 @@ COMMANDS = {
     ),
     "train": Command("Fit a recipe to all lesions; write model/.", ("reuse",), (ALL,)),
     "predict": Command(
-        "Score lesions with a model; write predictions.csv.",
+        "Score lesions with a model; write predictions.csv and lesions.html.",
         ("model", "recipe", "evaluation.name"),
         (COHORT,),
     ),
@@ -122,6 +123,9 @@ def define_flags(name: str, recipes: Sequence[str] = ()) -> flags.FlagValues:
     if name == "extract":
         text = "Also write every view's features to features.npz."
         flags.DEFINE_boolean("each_view", False, text, flag_values=values)
+    if name == "predict":
+        text = "About how long to spend on score maps, highest scores first. 0 makes none."
+        flags.DEFINE_float("map_seconds", MAP_SECONDS, text, lower_bound=0, flag_values=values)
     if name == "sweep":
         flags.DEFINE_multi_string("vary", [], "", flag_values=values)
         # Set afterwards, as absl appends a line of its own.

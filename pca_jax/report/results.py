@@ -52,7 +52,9 @@ def write_report(evaluation: Evaluation, folder: str | Path) -> Path:
     }
     if evaluation.metrics.get("learning_curve"):
         figures["learning_curve"] = rank_figures.learning_curve_figure(evaluation)
-    tables["misses"], figures["misses"] = worst_misses(evaluation)
+    tables["misses"], pictures = worst_misses(evaluation)
+    if pictures:
+        figures["misses"] = pictures
     parts = {
         name.removesuffix(f"{CELL}all"): table
         for name, table in others.get("comparisons", {}).items()

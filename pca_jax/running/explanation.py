@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from itertools import product
 
 import numpy as np
 from jaxtyping import Float
@@ -31,20 +30,6 @@ def contributions(
         return recipe.head.apply(model.head, Features(values, features.columns))
 
     return {name: log_odds(scores) - log_odds(without(name)) for name in names}
-
-
-def score_map(model: Model, recipe: Recipe, alone: Cohort) -> Float[np.ndarray, "x y"]:
-    """One lesion's score at each of the recipe's axial shifts.
-
-    A recipe with views gives their mean over scales and heights. For another, the centre is moved.
-    """
-    shifts, method = recipe.shifts_mm, Method.of(model.settings, recipe)
-    moves = [(0.0, 0.0, 0.0)] if recipe.has_views else [*product(shifts, shifts, [0.0])]
-    features = moved_features(model, method, alone, np.array([moves]))
-    if not recipe.has_views:
-        return recipe.head.apply(model.head, features).reshape(len(shifts), len(shifts))
-    each = Features(features.values.reshape(-1, 1, len(model.columns)), model.columns)
-    return recipe.head.apply(model.head, each).reshape(-1, *[len(shifts)] * 3).mean(axis=(0, 3))
 
 
 def moved_features(

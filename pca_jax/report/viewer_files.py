@@ -1,0 +1,103 @@
+"""Scores as files that an image viewer lays over the scan: points, and score maps."""
+
+import gzip
+import hashlib
+import re
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import nibabel
+import numpy as np
+
+from pca_jax.data.cohort import Lesion
+from pca_jax.data.crop import Crop
+from pca_jax.data.images.common import affine_of
+from pca_jax.data.volume import RAS_TO_LPS
+from pca_jax.files import atomically, write_json
+
+MARKUPS_SCHEMA = (
+    "https://raw.githubusercontent.com/slicer/slicer/master/"
+    "Modules/Loadable/Markups/Resources/Schema/markups-schema-v1.0.3.json#"
+)
+LONGEST_STEM = 60
+
+_UNSAFE = re.compile(r"[^A-Za-z0-9_-]|^-")
+_WINDOWS_DEVICE = re.compile(r"con|prn|aux|nul|(com|lpt)\d|", re.IGNORECASE)
+
+
+class Mark(NamedTuple):
+    lesion: Lesion
+    label: str  # which the viewer writes beside the point
+    description: str
+
+
+def file_stems(names: Sequence[tuple[str, str]]) -> dict[tuple[str, str], str]:
+    """For each name, a file name that is safe on any system and that no other name has.
+
+    A name that had to be changed, or that differs from another only in case, gets a digest.
+    """
+    joined = {name: "_".join(filter(None, name)) for name in names}
+    uses = Counter(text.lower() for text in joined.values())
+    stems = {}
+    for name, text in joined.items():
+        stems[name] = stem = _UNSAFE.sub("_", text)[:LONGEST_STEM]
+        if stem != text or uses[text.lower()] > 1 or _WINDOWS_DEVICE.fullmatch(text):
+            stems[name] += "+" + hashlib.sha256(ascii(name).encode()).hexdigest()[:10]
+    return stems
+
+
+def write_markups(folder: Path, marks: Sequence[Mark]) -> None:
+    """A 3D Slicer point list for each exam, since a point means nothing on another exam's images.
+
+    A patient's lesions are of one exam if they share an image.
+    """
+    patients: dict[str, list[list[Mark]]] = {}
+    for mark in marks:
+        exams, scans = patients.setdefault(mark.lesion.patient, []), set(mark.lesion.scans.values())
+        same = (exam for exam in exams if any(scans & {*m.lesion.scans.values()} for m in exam))
+        if exam := next(same, None):
+            exam.append(mark)
+        else:
+            exams.append([mark])
+    named = {
+        (patient, exam[0].lesion.lesion if len(exams) > 1 else ""): exam
+        for patient, exams in patients.items()
+        for exam in exams
+    }
+    for name, stem in file_stems(list(named)).items():
+        write_json(folder / f"{stem}.mrk.json", _point_list(named[name]))
+
+
+def _point_list(marks: Sequence[Mark]) -> dict[str, Any]:
+    control_points = [
+        {
+            "id": str(number),
+            "label": mark.label,
+            "description": mark.description,
+            "position": list(map(float, mark.lesion.centre_lps)),
+            "locked": True,
+        }
+        for number, mark in enumerate(marks, 1)
+    ]
+    markup = {
+        "type": "Fiducial",
+        "coordinateSystem": "LPS",
+        "coordinateUnits": "mm",
+        "controlPoints": control_points,
+        "display": {"pointLabelsVisibility": True},
+    }
+    return {"@schema": MARKUPS_SCHEMA, "markups": [markup]}
+
+
+def write_score_map(path: Path, lesion: Lesion, score_map: Crop) -> None:
+    """A small NIfTI image that lies where the lesion does, tilted with the scan."""
+    origin = lesion.centre_lps + lesion.axes @ score_map.origin_mm
+    affine = RAS_TO_LPS @ affine_of(lesion.axes * score_map.spacing_mm, origin)
+    image = nibabel.Nifti1Image(score_map.voxels.astype(np.float32), affine)
+    image.set_qform(affine, "scanner")
+    image.set_sform(affine, "scanner")
+    image.header.set_xyzt_units("mm")
+    with atomically(path) as draft:
+        draft.write_bytes(gzip.compress(image.to_bytes(), mtime=0))
