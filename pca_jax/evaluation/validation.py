@@ -49,7 +49,7 @@ def predict(model: Model, cohort: Cohort, *, cache: Cache | str | Path | None = 
     cohort, recipe, scores = scoring.cohort, scoring.method.recipe, scoring.scores
     labels = pd.array([one.label for one in cohort.lesions], dtype="Int64")
     seen, table = model.has_seen(cohort), _table(model, scoring, labels)
-    warnings = _warnings(model, scoring, seen) + blank_warnings(cohort, recipe)
+    warnings = scoring_warnings(model, scoring, seen)
     held_out = np.flatnonzero(~seen & ~labels.isna() & ~np.isnan(scores))
     if len(set(labels[held_out])) < 2:
         if "label" in table:
@@ -111,7 +111,7 @@ def _table(model: Model, scoring: Scoring, labels: pd.arrays.IntegerArray) -> pd
     return lesion_table(cohort).join(pd.DataFrame(columns))
 
 
-def _warnings(model: Model, scoring: Scoring, seen: np.ndarray) -> list[str]:
+def scoring_warnings(model: Model, scoring: Scoring, seen: np.ndarray) -> list[str]:
     count, warnings = len(seen), []
     if model.synthetic:
         warnings.append(
@@ -138,4 +138,4 @@ def _warnings(model: Model, scoring: Scoring, seen: np.ndarray) -> list[str]:
             "The model has no thresholds that held-out patients support, so it calls no lesion "
             "positive or negative."
         )
-    return warnings
+    return warnings + blank_warnings(scoring.cohort, scoring.method.recipe)

@@ -31,7 +31,7 @@ def draw_mark(panel: Image.Image, at: np.ndarray | float = 0.5) -> None:
     """Four ticks that point at a place, given in shares of the side, but spare it."""
     draw = ImageDraw.Draw(panel)
     for direction in np.array([[1, 0], [-1, 0], [0, 1], [0, -1]]):
-        ends = [tuple(at * panel.width + direction * reach) for reach in (6, 15)]
+        ends = sorted(tuple(at * panel.width - 1 + direction * reach) for reach in (6, 15))
         draw.line(ends, MARK_COLOUR, width=2)
 
 
@@ -53,10 +53,10 @@ def jpeg_uri(picture: Image.Image) -> str:
 
 @cache
 def _scale_bar(pixels: int) -> Image.Image:
-    """White with a black edge, to show on any image."""
-    bar = Image.new("RGBA", (max(pixels, 40) + 2, 19))
+    """White on a dark ground, to show on any image."""
+    bar = Image.new("RGBA", (max(pixels, 36) + 4, 19), (0, 0, 0, 190))
     draw = ImageDraw.Draw(bar)
     font = ImageFont.load_default(11)
-    draw.text((1, 0), f"{SCALE_BAR_MM} mm", "white", font, stroke_width=1, stroke_fill="black")
-    draw.rectangle((0, 14, pixels + 1, 18), "white", "black")
+    draw.text((4, 0), f"{SCALE_BAR_MM} mm", "white", font)
+    draw.rectangle((2, 14, pixels + 1, 16), "white")
     return bar

@@ -9,7 +9,7 @@ import numpy as np
 from pca_jax.data.cohort import Lesion
 from pca_jax.data.crop import Crop
 from pca_jax.data.tables.covariates import ZONE, cell
-from pca_jax.evaluation.validation import Prediction
+from pca_jax.evaluation.validation import Prediction, scoring_warnings
 from pca_jax.modalities import title_of
 from pca_jax.progress import say, track
 from pca_jax.report import LESION_FILES, MAP_SECONDS, panels
@@ -61,6 +61,7 @@ def write_lesions(
             write_score_map(folder / name, lesion, maps[row])
             cards[row]["map"] = _map(lesion, maps[row], limits) | {"file": name}
     write_markups(folder / MARKUPS, [_mark(card) for card in cards if card["lesion"].crops])
+    seen = prediction.table["seen_in_training"].to_numpy()
     strengths = [abs(value) for card in cards for _, value in card["drivers"]]
     write_page(
         folder / PAGE,
@@ -68,7 +69,7 @@ def write_lesions(
         cohort=scoring.cohort,
         cards=cards,
         ranked=[cards[row] for row in np.argsort(-scoring.scores, kind="stable")],
-        warnings=list(dict.fromkeys([*scoring.cohort.cautions, *prediction.warnings])),
+        warnings=[*scoring.cohort.cautions, *scoring_warnings(model, scoring, seen)],
         is_calibrated=scoring.method.recipe.calibrated,
         has_thresholds=bool(scoring.thresholds),
         mappable=mappable,
