@@ -21,7 +21,7 @@ from pca_jax.progress import say
 
 STAGES = (
     *("sparse_coding", "dictionary", "cifar_net", "views", "statistics", "boosting", "reading"),
-    *("backbone", "leave_one_out", "study", "radiomics", "whole_method", "commands"),
+    *("backbone", "leave_one_out", "study", "tofts", "radiomics", "whole_method", "commands"),
 )
 ON_REQUEST = ("scaling", "device")
 EVERY_STAGE = (*STAGES, *ON_REQUEST)

@@ -11,12 +11,17 @@ from .evaluation.update import evaluate_update as evaluate_update
 from .evaluation.validation import Prediction as Prediction
 from .evaluation.validation import predict as predict
 from .heads.adaboost import RealAdaBoostClassifier as RealAdaBoostClassifier
+from .ops.perfusion import parker_input as parker_input
+from .ops.perfusion import tofts_curve as tofts_curve
+from .ops.perfusion_fit import fit_tofts as fit_tofts
+from .ops.perfusion_fit import tofts_basis as tofts_basis
 from .recipes.options import override as override
 from .recipes.search import plan_trials as plan_trials
 from .recipes.synergy.estimators import CifarNetFeatures as CifarNetFeatures
 from .recipes.synergy.estimators import DiscriminativeDictionary as DiscriminativeDictionary
 from .report.check import check as check
 from .report.lesions import write_lesions as write_lesions
+from .report.maps import compute_maps as compute_maps
 from .report.results import write_report as write_report
 from .report.study import write_study_report as write_study_report
 from .report.update import write_update_report as write_update_report
@@ -28,6 +33,7 @@ from .running.update import update as update
 from .settings import Settings as Settings
 from .settings import StudySettings as StudySettings
 from .settings.fields import setting as setting
+from .settings.maps import MapSettings as MapSettings
 from .stages import Chart as Chart
 from .stages import Extractor as Extractor
 from .stages import Features as Features

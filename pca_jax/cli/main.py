@@ -22,6 +22,7 @@ from pca_jax.recipes import BUILT_IN
 from pca_jax.recipes.options import declarations
 from pca_jax.report import MAP_SECONDS
 from pca_jax.settings import CohortSettings, PretrainSettings, Settings, StudySettings
+from pca_jax.settings.maps import MapChoice, MapSettings
 
 OPTIONS = {
     "data": "A PROSTATEx download folder, a lesion table, or phantom. For pretrain, CIFAR-10.",
@@ -47,6 +48,11 @@ COHORT = ("cohort.", CohortSettings())
 WITH_MODEL = ("model", "recipe"), (COHORT,)
 COMMANDS = {
     "check": Command("Check a cohort; write lesions.csv and check.html.", (), (ALL,)),
+    "maps": Command(
+        "Compute ADC, high-b DWI and Ktrans from acquired series; write lesions.csv and maps.html.",
+        ("scheduler",),
+        (("", MapChoice()), ("maps.", MapSettings()), COHORT),
+    ),
     "evaluate": Command(
         "Cross-validate a recipe; write report.html.", ("reuse", "scheduler"), (ALL,)
     ),

@@ -38,6 +38,7 @@ class Entry:
     mask_label: str = ""  # what names the outline within its file
     study_date: str = ""  # YYYYMMDD, if the row picks one of the patient's exams
     images: dict[str, Source] = field(default_factory=dict)
+    dicom_folders: tuple[Path, ...] = ()  # of a download: those that hold the patient's files
     units: dict[str, float] = field(default_factory=dict)  # as the row declares them
     covariates: dict[str, str] = field(default_factory=dict)
     cells: dict[str, str] = field(default_factory=dict)  # that a resolved table must repeat

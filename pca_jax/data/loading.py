@@ -43,11 +43,14 @@ class Inspection(NamedTuple):
     problems: list[str]
 
     def require_no_problems(self) -> None:
-        if len(self.problems) == 1:
-            raise InputError(self.problems[0])
-        if self.problems:
-            heading = f"{self.cohort.source} has {len(self.problems)} problems:"
-            raise InputError("\n- ".join([heading, *self.problems]))
+        require_no_problems(self.problems, self.cohort.source)
+
+
+def require_no_problems(problems: Sequence[str], source: str) -> None:
+    if len(problems) == 1:
+        raise InputError(problems[0])
+    if problems:
+        raise InputError("\n- ".join([f"{source} has {len(problems)} problems:", *problems]))
 
 
 def load_cohort(data: Data, settings: Settings = Settings(), needs: Needs = Needs()) -> Cohort:

@@ -7,6 +7,7 @@ import numpy as np
 
 from pca_jax.data.cohort import Needs
 from pca_jax.data.crop import Crop, cut_crop, lesion_axes
+from pca_jax.data.images.common import MASKED
 from pca_jax.data.intensity import LEVEL_RADIUS_MM, level_near, positive_median
 from pca_jax.data.listing import Entry, Listing, Source
 from pca_jax.data.volume import Grid, Volume
@@ -83,9 +84,13 @@ def _read_image(
     fingerprint = volume.fingerprint()
     for reading in readings:
         entry = reading.entry
-        entry.flags += [f"{modality}: {note}" for note in volume.notes]
         if (centre := entry.centre_lps) is None:
             continue
+        for note in volume.notes:  # a fitted map is always masked somewhere, such as in the air
+            is_harmless = note.endswith(MASKED) and (
+                np.isfinite(volume.values_near(centre, CORE_RADIUS_MM)).all()
+            )
+            (entry.notes if is_harmless else entry.flags).append(f"{modality}: {note}")
         tolerance = settings.outside_mm
         outside_mm = volume.grid.outside_mm(centre)
         if reading.axes is None:

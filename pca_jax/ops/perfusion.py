@@ -8,6 +8,7 @@ from jaxtyping import Array, Float
 SECONDS_PER_MINUTE = 60.0
 
 
+@jax.jit
 def parker_input(times_s: ArrayLike) -> Array:
     """Parker's population input function: the concentration in arterial blood after 0.1 mmol/kg.
 
@@ -21,6 +22,7 @@ def parker_input(times_s: ArrayLike) -> Array:
     return jnp.where(minutes < 0, 0.0, first_pass + second_pass + washout)
 
 
+@jax.jit
 def linear_concentration(enhancement: ArrayLike, t1_s: ArrayLike, relaxivity: ArrayLike) -> Array:
     """The concentration if the signal is proportional to 1/T1.
 
@@ -32,6 +34,7 @@ def linear_concentration(enhancement: ArrayLike, t1_s: ArrayLike, relaxivity: Ar
     return (jnp.asarray(enhancement) - 1) / t1_s / relaxivity
 
 
+@jax.jit
 def spoiled_echo_concentration(
     enhancement: ArrayLike,
     t1_s: ArrayLike,
@@ -57,6 +60,7 @@ def spoiled_echo_concentration(
     return (rate - jnp.divide(1, t1_s)) / relaxivity
 
 
+@jax.jit
 def tofts_curve(
     times_s: Float[ArrayLike, " time"],
     input_times_s: Float[ArrayLike, " sample"],

@@ -15,6 +15,7 @@ from pca_jax.data.survey import Reading
 from pca_jax.data.tables.covariates import abridged
 from pca_jax.data.volume import Volume
 from pca_jax.errors import InputError
+from pca_jax.maps.advice import computable
 from pca_jax.modalities import modality_of, title_of
 from pca_jax.report.csv_files import write_csv
 from pca_jax.report.drawing import jpeg_uri
@@ -84,6 +85,7 @@ def check(data: Data, workdir: str | Path, settings: Settings = Settings()) -> N
         [*_many_excluded(cohort), *cohort.cautions],
         [*_unlabelled(cohort), *cohort.remarks],
     )
+    cautions += computable(entries, data, settings)
     write_page(
         page,
         "check.html",

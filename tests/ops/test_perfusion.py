@@ -22,7 +22,7 @@ BASIS = tofts_basis(TIMES, FINE, PLASMA, np.arange(0.0, 12, 2))
 
 
 def curve(ktrans, kep, vp=0.0, delay=0.0):
-    return jax.jit(tofts_curve)(TIMES - delay, FINE, PLASMA, ktrans, kep, vp)
+    return tofts_curve(TIMES - delay, FINE, PLASMA, ktrans, kep, vp)
 
 
 def osipi(real_data, name):

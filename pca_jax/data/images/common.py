@@ -13,6 +13,7 @@ from pca_jax.errors import InputError
 MAX_VOXELS = 2**28
 MAX_SPARE_BYTES = 2**20  # beside the voxels
 TOO_LONG = "holds far more data than its header declares. Save it again."
+MASKED = "non-finite voxels are masked"
 SPACING_RANGE_MM = (0.02, 50.0)
 
 
@@ -83,5 +84,5 @@ def make_volume(values: np.ndarray, affine: np.ndarray, notes: Sequence[str] = (
         voxels = values.astype(np.float32, copy=not values.flags.forc)
     if values.dtype.kind == "f" and not (finite := np.isfinite(voxels)).all():
         voxels = np.where(finite, voxels, np.float32("nan"))
-        notes = (*notes, f"{finite.size - np.count_nonzero(finite):,} non-finite voxels are masked")
+        notes = (*notes, f"{finite.size - np.count_nonzero(finite):,} {MASKED}")
     return Volume(voxels, affine, tuple(notes))

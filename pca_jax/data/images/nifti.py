@@ -11,7 +11,8 @@ import numpy as np
 
 from pca_jax.data.images.channels import Channels
 from pca_jax.data.images.common import MAX_SPARE_BYTES, TOO_LONG, Unusable, checked_shape, reading
-from pca_jax.data.volume import RAS_TO_LPS, Grid
+from pca_jax.data.volume import RAS_TO_LPS, Grid, Volume
+from pca_jax.files import atomically
 
 MM_PER_UNIT = {1: 1000.0, 3: 0.001}  # NIFTI_UNITS_METER and _MICRON; mm otherwise
 SECONDS_PER_UNIT = {8: 1.0, 16: 0.001}  # NIFTI_UNITS_SEC and _MSEC
@@ -75,3 +76,14 @@ def _placement(header: Any, shape: tuple[int, ...], trusted: str) -> tuple[np.nd
         )
     note = f"its sform and qform disagree by {apart_mm:.1f} mm; the {trusted} is used"
     return to_lps_mm @ (sform if trusted == "sform" else qform), [note]
+
+
+def write(path: Path, volume: Volume) -> None:
+    """Write a .nii.gz file, whose bytes depend on the volume alone."""
+    affine = RAS_TO_LPS @ volume.affine
+    image = nibabel.Nifti1Image(volume.voxels.astype(np.float32), affine)
+    image.set_qform(affine, "scanner")
+    image.set_sform(affine, "scanner")
+    image.header.set_xyzt_units("mm")
+    with atomically(path) as draft:
+        draft.write_bytes(gzip.compress(image.to_bytes(), compresslevel=1, mtime=0))

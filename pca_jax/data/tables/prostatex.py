@@ -34,6 +34,10 @@ def read_download(root: Path, modalities: Sequence[str], settings: CohortSetting
     stacks: dict[str, list[Stack]] = {name.lower(): [] for f in scanned for name in f.patients}
     for stack in stacks_in(scanned):
         stacks[stack.series.patient.lower()].append(stack)
+    homes: dict[str, list[Path]] = {name: [] for name in stacks}
+    for folder in scanned:
+        for name in folder.patients:
+            homes[name.lower()].append(folder.path)
     # The Ktrans images come as one archive, so they do not show which patients were wanted.
     downloaded = set(stacks or ktrans)
 
@@ -50,6 +54,7 @@ def read_download(root: Path, modalities: Sequence[str], settings: CohortSetting
     def complete(pair: tuple[Row, Entry]) -> None:
         row, entry = pair
         entry.covariates = covariates(row, {"patient", "lesion", "label", "pos", label_column})
+        entry.dicom_folders = tuple(homes.get(entry.patient.lower(), ()))
         with entry.collecting_problems():
             position = row.cells.get("pos", "").split()
             if len(position) != 3:
