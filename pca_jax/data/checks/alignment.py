@@ -39,7 +39,8 @@ def grey_levels(volume: Volume, centre_lps: Point, axes: np.ndarray, margin: boo
         width = max(SMOOTHING_MM, crop.spacing_mm[axis] / 2)
         weights = special.softmax(-0.5 * (apart / width) ** 2, axis=1).astype(np.float32)
         weights *= np.abs(apart).min(axis=1, keepdims=True) <= crop.spacing_mm[axis] * 0.51
-        values, exists = (np.tensordot(one, weights, (0, 1)) for one in (values, exists))
+        # Many small products, as one large one would wake threads that compete with the readers.
+        values, exists = (np.moveaxis(one, 0, -1).copy() @ weights.T for one in (values, exists))
     if not (is_known := exists > 0.5).any():
         return np.full(values.shape, GREY_LEVELS, np.uint8)
     edges = np.quantile(values[is_known], np.arange(1, GREY_LEVELS) / GREY_LEVELS)
