@@ -35,11 +35,10 @@ def added_value_models(run: Run, clinical: tuple[str, ...]) -> dict[str, pd.Data
     others = tuple(column for column in settings.covariates if column not in clinical)
     if not clinical or not (settings.modalities or set(others) - {ZONE}):
         return {}
-    tables = {
-        CLINICAL: run.refit(
-            run.variant(recipe=Settings().recipe, modalities=(), covariates=clinical, options=())
-        )
-    }
+    # All three know the zone, so that the images get no credit for it.
+    columns = (*(column for column in run.method.recipe.covariates if column == ZONE), *clinical)
+    simple = run.variant(recipe=Settings().recipe, modalities=(), covariates=columns, options=())
+    tables = {CLINICAL: run.refit(simple)}
     for name, wanted in {IMAGES: (), BOTH: clinical}.items():
         if set(run.method.recipe.covariates) & set(clinical) == set(wanted):
             tables[name] = run.predictions

@@ -58,8 +58,8 @@ def exclusion_warnings(cohort: Cohort) -> list[str]:
     total, significant = count + len(cohort), lost + sum(one.label == 1 for one in cohort.lesions)
     if count <= MANY_EXCLUDED * total and lost <= MANY_EXCLUDED * significant:
         return []
+    among = f", including {lost:,} of the {significant:,} significant ones" if lost else ""
     return [
-        f"{count:,} of {total:,} lesions were excluded, including {lost:,} of the {significant:,} "
-        "significant ones. The figures describe only the rest, who may not be typical of your "
-        "patients. The report's Cohort section gives the reasons."
+        f"{count:,} of {total:,} lesions were excluded{among}. The figures describe only the rest, "
+        "which may not be typical of your patients. The report's Cohort section gives the reasons."
     ]

@@ -27,9 +27,14 @@ def ranked_counts(
 
 def weighted_auc(labels: Labels, scores: Scores, weights: Weights) -> PerResample:
     """The chance that a positive outscores a negative, ties counting half. NaN without both."""
-    false, true = ranked_counts(labels, scores, weights)
+    others, positives = np.flatnonzero(labels == 0), weights[:, labels == 1]
+    others = others[np.argsort(scores[others])]
+    lower = np.zeros((len(weights), len(others) + 1))
+    np.cumsum(weights[:, others], axis=1, out=lower[:, 1:])
+    below, up_to = (scores[others].searchsorted(scores[labels == 1], k) for k in ("left", "right"))
+    wins = (positives * (lower[:, below] + lower[:, up_to])).sum(axis=1) / 2
     with np.errstate(invalid="ignore"):
-        return np.trapezoid(true, false) / (true[:, -1] * false[:, -1])
+        return wins / (positives.sum(axis=1) * lower[:, -1])
 
 
 def auc(labels: Any, scores: Any) -> float:

@@ -16,7 +16,7 @@ from pca_jax.running.method import Method
 from pca_jax.stages import Head, State, log_odds
 
 INTERCEPT = "Intercept"
-MOST_GROUPS = 24
+MOST_GROUPS = 8
 
 
 def odds_ratios(head: Head, state: State) -> list[dict[str, Any]]:
@@ -59,17 +59,19 @@ def group_contributions(run: Run, bootstrap: Bootstrap) -> dict[str, Any]:
 
 
 def _groups(method: Method) -> dict[str, list[str]]:
-    """The extractors of each image and of each kind. One of no image is a group alone."""
-    images, kinds = defaultdict(list), defaultdict(list)
-    for one in method.recipe.extractors:
+    """The extractors of each image and of each kind. One of no image stands alone, if few do."""
+    images, kinds, extractors = defaultdict(list), defaultdict(list), method.recipe.extractors
+    others = [one.name for one in extractors if not method.image_of(one)]
+    for one in extractors:
         if image := method.image_of(one):
             images[f"All {method.settings.modality(image).title} features"].append(one.name)
             kinds[f"All {one.name.removeprefix(f'{image}.')} features"].append(one.name)
-        else:
-            kinds[one.name].append(one.name)
+    apart = {name: [name] for name in others}
     groups = images | (kinds if len(kinds) <= MOST_GROUPS else {})
-    distinct = {tuple(names): group for group, names in reversed(groups.items())}
-    count = len(method.recipe.extractors)
+    groups |= apart if len(apart) <= MOST_GROUPS else {"All other features": others}
+    first = {tuple(names): group for group, names in reversed(groups.items())}
     return {
-        k: names for k, names in groups.items() if k in distinct.values() and len(names) < count
+        group: names
+        for group, names in groups.items()
+        if first[tuple(names)] == group and len(names) < len(extractors)
     }

@@ -33,7 +33,7 @@ class Bootstrap(NamedTuple):
 
         def draw(size: int) -> np.ndarray:
             drawn = generator.integers(count, size=(size, count)) + count * np.arange(size)[:, None]
-            return np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape)
+            return np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape) * 1.0
 
         def mean(draws: np.ndarray) -> np.ndarray:
             with np.errstate(invalid="ignore", divide="ignore"):  # a resample may lack a class

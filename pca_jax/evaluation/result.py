@@ -88,7 +88,12 @@ def assess(
         each = [own.get(name, np.nan * one) for own, one in zip(thresholds, scores, strict=True)]
         chosen[name] = prediction_table(cohort, folds, each)["score"]
     baselines, left_out = measured_baselines(cohort, settings, folds)
-    others = {**others, "baselines": {**baselines, **others.get("baselines", {})}}
+    baselines |= others.get("baselines", {})
+    # One name must mean one model, whatever a recipe calls its own variants.
+    others = {
+        kind: {f"{k} (refitted)" if k in baselines else k: table for k, table in tables.items()}
+        for kind, tables in others.items()
+    } | {"baselines": baselines}
     metrics: dict[str, Any] = summarise(predictions, chosen, cohort, bootstrap) | {
         kind: {name: compare(predictions, table, bootstrap) for name, table in tables.items()}
         for kind, tables in others.items()
