@@ -23,8 +23,8 @@ def phantom(lesions: int) -> Cohort:
 
 
 def synergy_settings(context: Context) -> Settings:
-    """The first paper's method on its own split."""
-    changes = {"recipe": "synergy", "evaluation.split": "paper"}
+    """The first paper's method on its own split, without the analyses that no peer makes."""
+    changes = {"recipe": "synergy", "evaluation.split": "paper", "evaluation.extras": False}
     shorter = {"cnn.steps": 2, "dictionary.iterations": 2, "boosting.trees": 5}
     return override(Settings(), changes | shorter if context.quick else changes)
 

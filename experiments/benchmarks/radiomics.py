@@ -14,8 +14,8 @@ from pca_jax.settings import CohortSettings
 
 OURS = """
 import sys
-from pca_jax import evaluate, load_cohort
-result = evaluate(load_cohort(sys.argv[1]))
+from pca_jax import Settings, evaluate, load_cohort, override
+result = evaluate(load_cohort(sys.argv[1]), override(Settings(), {"evaluation.extras": False}))
 result.predictions.to_csv(sys.argv[2])
 print(result.metrics["auc"]["value"])
 """

@@ -21,9 +21,10 @@ TIME_FACTOR, LIMIT_GB = 12, 8
 def run(context: Context) -> list[Row]:
     few = context.size(PAPERS_LESIONS, 12)
     many = context.size(10 * few, 24)
-    small, small_gb = in_new_process(time_whole_method, context, few)
-    large, large_gb = in_new_process(time_whole_method, context, many)
-    memory = f"peak memory {large_gb:.1f} GB, and {small_gb:.1f} GB at {few}"
+    small, small_usage = in_new_process(time_whole_method, context, few)
+    large, large_usage = in_new_process(time_whole_method, context, many)
+    large_gb, growth = peak_gb(large_usage), large_usage.ru_utime / small_usage.ru_utime
+    memory = f"peak memory {large_gb:.1f} GB, and {peak_gb(small_usage):.1f} GB at {few}"
     return [
         compare(
             f"the whole method, {many:,} lesions",
@@ -31,13 +32,13 @@ def run(context: Context) -> list[Row]:
             1,
             large,
             small._replace(seconds=TIME_FACTOR * small.seconds),
-            require(large_gb < LIMIT_GB, memory),
+            require(large_gb < LIMIT_GB, memory) + f"; {growth:.1f} times the processor time",
         )
     ]
 
 
-def time_whole_method(context: Context, lesions: int) -> tuple[Timing, float]:
-    """From crops to the AUC, and the peak memory of the process."""
+def time_whole_method(context: Context, lesions: int) -> tuple[Timing, resource.struct_rusage]:
+    """From crops to the AUC, and all that the process used."""
     cohort, settings = phantom(lesions), synergy_settings(context)
     timing = time_once(lambda: evaluate(cohort, settings).metrics["auc"]["value"])
-    return timing, peak_gb(resource.getrusage(resource.RUSAGE_SELF))
+    return timing, resource.getrusage(resource.RUSAGE_SELF)

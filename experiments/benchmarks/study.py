@@ -18,7 +18,7 @@ from experiments.benchmarks.timing import (
 from pca_jax import Settings, evaluate, override, plan_trials, sweep
 from pca_jax.data.cohort import Cohort
 
-FOLDS, LESIONS = 3, 48
+FOLDS = 3
 
 Search = Callable[[Cohort, list[Settings], Path], list[float]]
 
@@ -39,10 +39,11 @@ def _time(search: Search, context: Context) -> Timing:
         "cnn.steps": context.size(50, 2),
         "dictionary.iterations": context.size(100, 2),
         "evaluation.folds": FOLDS,
+        "evaluation.extras": False,
     }
     varied = ["dictionary.lambda_end=1e-4,1e-1", "dictionary.beta_end=3e-3,1e-2,1e-1"]
     trials = plan_trials(override(Settings(), changes), varied[: context.size(2, 1)])
-    cohort = phantom(LESIONS)
+    cohort = phantom(context.size(48, 30))
     return time_once(lambda: search(cohort, trials, context.scratch / search.__name__))
 
 
