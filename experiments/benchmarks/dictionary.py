@@ -12,8 +12,16 @@ from sklearn.exceptions import ConvergenceWarning
 
 from experiments.benchmarks.inputs import DICTIONARY, phantom, texture_patches
 from experiments.benchmarks.peers import spams_codes, spams_dictionary
-from experiments.benchmarks.timing import Context, Row, Timing, compare, time_best, time_once
-from pca_jax.ops.dictionary import Schedule, Shape, fit_dictionaries
+from experiments.benchmarks.timing import (
+    Context,
+    Row,
+    Timing,
+    compare,
+    require,
+    time_best,
+    time_once,
+)
+from pca_jax.ops.dictionary import Fit, Schedule, Shape, fit_dictionaries
 from pca_jax.ops.pool import Pool, full_pool
 from pca_jax.ops.sparse_coding import sparse_code
 from pca_jax.parallel import map_streams
@@ -36,7 +44,9 @@ def run(context: Context) -> list[Row]:
     pools = [full_pool(pair) for pair in np.split(training, 3)]
 
     def ours(iterations: int) -> Timing:
-        fit = partial(_fit, iterations)
+        def fit(pool: Pool) -> np.ndarray:
+            return np.asarray(_fit(iterations, pool).dictionaries)
+
         return time_best(lambda: np.concatenate(map_streams(fit, pools, "dictionaries")), 1)
 
     def spams(iterations: int) -> Timing:
@@ -58,7 +68,7 @@ def run(context: Context) -> list[Row]:
         times = [time_to_reach(TOLERANCE * max(least), side) for side in (own, other)]
         note = f"the peer's least error is {least[1] / least[0]:.2f} times ours"
         rows.append(compare("learning 6 dictionaries", name, 2, times[0], times[1], note))
-    return rows
+    return [*rows, _beside_vmap(pools[0], context.size(DICTIONARY.iterations, 2))]
 
 
 def time_to_reach(error: float, tries: Sequence[Timing]) -> Timing:
@@ -69,9 +79,20 @@ def time_to_reach(error: float, tries: Sequence[Timing]) -> Timing:
     return tries[first]._replace(seconds=float(np.exp(np.interp(np.log(error), errors, seconds))))
 
 
-def _fit(iterations: int, pool: Pool) -> np.ndarray:
+def _beside_vmap(pool: Pool, iterations: int) -> Row:
+    """A study on a CPU fits one trial on each core, where an accelerator would batch them."""
+    fit, seeds = partial(_fit, iterations, pool), np.arange(4)
+    ours = time_best(lambda: map_streams(lambda k: float(fit(k).objective), [*seeds], "fits"), 1)
+    theirs = time_best(lambda: jax.vmap(fit)(seeds).objective, 1)
+    gap = np.abs(np.divide(ours.result, theirs.result) - 1).max()
+    stage = f"{len(seeds)} dictionary fits, one on each core"
+    agreement = require(gap < 0.02, f"objectives within {gap:.0e}")
+    return compare(stage, "the same under vmap", 1, ours, theirs, agreement)
+
+
+def _fit(iterations: int, pool: Pool, seed: Any = 0) -> Fit:
     shape = Shape(DICTIONARY.atoms, DICTIONARY.sparsity, iterations, DICTIONARY.batch_size)
-    return np.asarray(fit_dictionaries(shape, SCHEDULE, jax.random.key(0), pool).dictionaries)
+    return fit_dictionaries(shape, SCHEDULE, jax.random.key(seed), pool)
 
 
 def _sklearn_dictionary(patches: np.ndarray, iterations: int) -> np.ndarray:
