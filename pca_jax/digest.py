@@ -89,6 +89,8 @@ class _Feeder:
     @staticmethod
     def _code_parts(value: Any) -> Iterator[Any]:
         name = value.__name__ if isinstance(value, ModuleType) else str(value.__module__)
+        if isinstance(value, FunctionType):  # a decorator's wrapper borrows `__module__`
+            name = str(value.__globals__.get("__name__"))
         library = name.split(".")[0]
         yield name
         if library == PACKAGE.name:

@@ -1,7 +1,8 @@
 """A seeded synthetic cohort with oblique, anisotropic scans and overlapping classes.
 
 A hidden severity darkens a lesion in T2 and ADC and brightens it in Ktrans. The two classes'
-severities overlap, so that even a perfect reading of it has an AUC of about 0.9.
+severities overlap, so that even a perfect reading of it has an AUC of about 0.9. With
+`phantom_grain`, part of the signal moves to a ripple that is finer in significant lesions.
 """
 
 import csv
@@ -22,6 +23,8 @@ SEPARATION = 1.9  # between the classes' mean severities, in standard deviations
 GLAND_RADII_MM = np.array([24.0, 19.0, 21.0])
 FIELD_OF_VIEW_MM = (80.0, 80.0, 57.0)
 LESIONS_APART_MM = 17.0
+RIPPLE_RADIUS_MM, RIPPLE_DEPTH = 11.0, 0.35
+RIPPLE_WAVELENGTHS_MM = (12.0, 6.0)  # in each class
 
 
 class Contrast(NamedTuple):
@@ -65,6 +68,7 @@ class PhantomScan:
     patient: int
     modality: str
     field_of_view_mm: tuple[float, float, float] = FIELD_OF_VIEW_MM
+    grain: float = 0.0
 
     @property
     def path(self) -> Path:
@@ -78,7 +82,7 @@ class PhantomScan:
         affine = affine_of(anatomy.axes * contrast.spacing_mm, anatomy.to_world(first_mm))
         steps = zip(first_mm, contrast.spacing_mm, shape, strict=True)
         places = np.ix_(*((a + step * np.arange(n)).astype(np.float32) for a, step, n in steps))
-        voxels = _tissue(places, anatomy, contrast, random)
+        voxels = _tissue(places, anatomy, contrast, random, self.grain)
         voxels *= 1 + contrast.noise * random.standard_normal(shape, np.float32)
         voxels *= random.lognormal(0, 0.04 if self.modality in UNITS else 0.4)
         return Volume(np.abs(voxels), affine)
@@ -99,7 +103,13 @@ def list_phantom(
                 centre_lps=as_point(anatomy.to_world(spot.offset_mm)),
                 size_mm=round(2 * spot.radius_mm, 1),
                 images={
-                    name: PhantomScan(settings.phantom_seed, patient, name, field_of_view_mm)
+                    name: PhantomScan(
+                        settings.phantom_seed,
+                        patient,
+                        name,
+                        field_of_view_mm,
+                        settings.phantom_grain,
+                    )
                     for name in CONTRASTS
                 },
                 units=dict(UNITS),
@@ -162,6 +172,7 @@ def _tissue(
     anatomy: Anatomy,
     contrast: Contrast,
     random: np.random.Generator,
+    grain: float,
 ) -> np.ndarray:
     def ellipsoid(centre_mm: np.ndarray, radii_mm: np.ndarray, sharpness: float) -> np.ndarray:
         x, y, z = (
@@ -175,9 +186,14 @@ def _tissue(
     voxels = contrast.outside + gland * (contrast.peripheral_zone - contrast.outside)
     voxels += inner * (contrast.transition_zone - voxels)
     for spot in anatomy.spots:
-        severity = spot.severity + random.normal(0, 0.5)
+        severity = spot.severity + random.normal(0, 0.5) - grain * SEPARATION * spot.label
         value = float(contrast.lesion * np.exp(contrast.per_severity * severity))
         voxels += ellipsoid(spot.offset_mm, np.full(3, spot.radius_mm), 1.2) * (value - voxels)
+    for spot in anatomy.spots if grain else ():
+        near = ellipsoid(spot.offset_mm, np.full(3, RIPPLE_RADIUS_MM), 2)
+        wavelength_mm = RIPPLE_WAVELENGTHS_MM[spot.label] * random.lognormal(0, 0.6 * (1 - grain))
+        x, y = (np.sin(2 * np.pi * p / wavelength_mm + random.uniform(0, 7)) for p in places[:2])
+        voxels *= 1 + RIPPLE_DEPTH * near * (x + y) / 2
     for _ in range(3):
         x, y, z = (np.sin(p * random.uniform(0.2, 0.9) + random.uniform(0, 7)) for p in places)
         voxels *= 1 + contrast.texture * x * y * z

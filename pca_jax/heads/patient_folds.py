@@ -1,5 +1,7 @@
 """Folds of training patients, on which a head chooses its own settings."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from jaxtyping import Int
 
@@ -18,3 +20,13 @@ def deal_patients(
     shuffle = np.random.default_rng(seed).permutation(len(positive_share))
     order = np.lexsort((shuffle, positive_share))
     return np.argsort(order)[owner] % parts
+
+
+def held_out(
+    folds: Int[np.ndarray, " lesion"], labels: Int[np.ndarray, " lesion"]
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """The training and test rows of each fold that leaves both classes to train on."""
+    for fold in np.unique(folds):
+        train, test = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
+        if len(train) and labels[train].min() < labels[train].max():
+            yield train, test

@@ -42,5 +42,13 @@ class CohortSettings(Group):
         False, "Accept two patients of the table as two people, even if they share a DICOM ID."
     )
     findings: str = setting("", "Findings table of a PROSTATEx download; blank to find it there.")
-    phantom_patients: int = setting(40, "Patients in the phantom cohort.", at_least=1)
+    phantom_patients: int = setting(
+        40, "Patients in the phantom cohort.", at_least=1, below=100_001
+    )
     phantom_seed: int = setting(0, "Seed of the phantom cohort.", at_least=0)
+    phantom_grain: float = setting(
+        0.0,
+        "How much of the phantom's signal lies in grain and not in brightness, from 0 to 1.",
+        at_least=0,
+        below=1.001,
+    )

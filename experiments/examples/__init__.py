@@ -1,0 +1,1 @@
+"""Recipes of one's own, each complete in one short file."""
