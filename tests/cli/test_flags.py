@@ -67,6 +67,8 @@ def test_each_shipped_flagfile_is_a_complete_command(path):
         (["--data=nowhere.csv"], "nowhere.csv"),
         (["--evaluation.compare=synergy", "--cnn.weights=gone", "--evaluation.folds=2"], "gone"),
         (["--covariates=psa"], "needs psa, but no lesion"),
+        (["--evaluation.folds=1000000000"], "must be below 1001"),
+        (["--evaluation.resamples=1000000000"], "must be below 100001"),
         (["--evaluation.folds=9"], "too few patients"),
     ],
 )
@@ -100,3 +102,17 @@ def test_a_setting_of_another_recipe_is_named(tmp_path, capsys):
     assert message in capsys.readouterr().err
     assert main(["train", *start, "--overwrite", "--logistic.search_folds=2"]) == 0
     assert "no effect" not in capsys.readouterr().err
+
+
+def test_flags_that_format_1_wrote_keep_their_meaning(tmp_path):
+    flags = "--data=phantom\n--workdir=w\n--recipe=default\n--modalities=adc,ktrans_scaled\n"
+    flags += "--evaluation.compare=default,synergy\n--vary=recipe=default,synergy\n"
+    (tmp_path / "old").write_text(
+        f"# To repeat this run: pca-jax sweep --flagfile=THIS_FILE\n{flags}"
+    )
+    (tmp_path / "typed").write_text(flags)
+    old, typed = (invocation("sweep", f"--flagfile={tmp_path / k}").flags for k in ("old", "typed"))
+    assert (old["recipe"], old["evaluation.compare"]) == ("squares", ("squares", "synergy"))
+    assert (old["vary"], old["relative_ktrans"]) == (["recipe=squares,synergy"], False)
+    assert old["unrelated_images"] == ("ktrans_scaled",)
+    assert (typed["recipe"], typed["relative_ktrans"]) == ("default", True)

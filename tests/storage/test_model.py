@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pca_jax import InputError, load, predict, save
+from pca_jax import InputError, fit, load, predict, save
 from pca_jax.cli.main import main
 from tests.backbones import write_tiny_resnet
-from tests.runs import SMALL_FLAGS, in_new_process, scores_in
+from tests.runs import SMALL_FLAGS, in_new_process, scores_in, small
 
 # Written once by the release that introduced each format, and never again.
 STORED = Path(__file__).parent / "stored_models"
@@ -117,3 +117,17 @@ def test_stored_models_still_give_their_scores(name, tmp_path):
     # Another processor's rounding may send one view of sixteen down another branch.
     np.testing.assert_allclose(scores_in(tmp_path), expected, atol=0.02)
     assert np.ptp(expected) > 0.1
+
+
+def test_a_local_backbones_path_stays_on_this_machine(phantom, tmp_path, monkeypatch):
+    backbone = write_tiny_resnet(tmp_path / "A Person" / "tiny")
+    settings = small(recipe="two_stage", backbone__name=str(backbone), backbone__pixels=32)
+    save(model := fit(phantom, settings), tmp_path / "model")
+    assert (
+        "A Person" not in (tmp_path / "model/model.json").read_text() + model.recipe().description
+    )
+    assert load(tmp_path / "model").recipe().description == model.recipe().description
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "elsewhere"))
+    with pytest.raises(InputError, match=r"--backbone\.name"):
+        load(tmp_path / "model").recipe()
+    assert load(tmp_path / "model", paths={"backbone.name": str(backbone)}).recipe()
