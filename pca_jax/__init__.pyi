@@ -1,4 +1,3 @@
-from .data.arrays import cohort_from_arrays as cohort_from_arrays
 from .data.cohort import Cohort as Cohort
 from .data.cohort import Lesion as Lesion
 from .data.crop import Crop as Crop

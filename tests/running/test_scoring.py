@@ -82,7 +82,7 @@ def test_a_lesion_without_a_label_is_listed_and_not_trained_on(known):
     result = evaluate(with_first(known, label=None), settings("squares", evaluation__extras=False))
     assert len(result.predictions) == len(known) - 1
     assert [one.reason for one in result.cohort.excluded] == ["it has no label"]
-    with pytest.raises(InputError, match="No lesion .* has a label"):
+    with pytest.raises(InputError, match=r"No lesion .* has a label"):
         fit(known.without_labels())
     with pytest.raises(InputError, match="needs both classes"):
         fit(known.take(np.flatnonzero(known.labels)))
