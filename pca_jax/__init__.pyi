@@ -13,14 +13,11 @@ from .evaluation.validation import predict as predict
 from .features.network import network_features as network_features
 from .features.patches import patches as patches
 from .heads.adaboost import RealAdaBoostClassifier as RealAdaBoostClassifier
-<<<<<<< HEAD
+from .heads.estimator import sklearn_head as sklearn_head
 from .ops.perfusion import parker_input as parker_input
 from .ops.perfusion import tofts_curve as tofts_curve
 from .ops.perfusion_fit import fit_tofts as fit_tofts
 from .ops.perfusion_fit import tofts_basis as tofts_basis
-=======
-from .heads.estimator import sklearn_head as sklearn_head
->>>>>>> d0c4303 (Take any scikit-learn classifier or Flax module as a stage)
 from .recipes.options import override as override
 from .recipes.search import plan_trials as plan_trials
 from .recipes.synergy.estimators import CifarNetFeatures as CifarNetFeatures
@@ -39,11 +36,8 @@ from .running.update import update as update
 from .settings import Settings as Settings
 from .settings import StudySettings as StudySettings
 from .settings.fields import setting as setting
-<<<<<<< HEAD
 from .settings.maps import MapSettings as MapSettings
-=======
 from .settings.network import NetworkSettings as NetworkSettings
->>>>>>> d0c4303 (Take any scikit-learn classifier or Flax module as a stage)
 from .stages import Chart as Chart
 from .stages import Extractor as Extractor
 from .stages import Features as Features

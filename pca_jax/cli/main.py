@@ -110,6 +110,8 @@ def read_invocation(name: str, arguments: Sequence[str]) -> Invocation | None:
         raise InputError(f"There is no command {name!r}. Use one of {', '.join(COMMANDS)}.")
     arguments = list(expand_flagfiles(arguments))
     recipes = named_recipes(arguments)
+    if set(recipes) - set(BUILT_IN) and "" not in sys.path:
+        sys.path.append("")  # for a recipe's file in the working folder
     values = define_flags(name, recipes)
     if HELP.intersection(arguments):
         print(f"pca-jax {name}: {COMMANDS[name].summary}\n\n{describe_flags(values)}")

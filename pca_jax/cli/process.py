@@ -30,8 +30,6 @@ def prepare_process() -> None:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")  # a terminal may lack a character
-    if "" not in sys.path:
-        sys.path.append("")  # for a recipe's file in the working folder
 
 
 @contextmanager
