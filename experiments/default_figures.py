@@ -18,6 +18,7 @@ from pca_jax import Cohort, Settings
 
 DRAWS, MOVE_MM, NOISE_COLUMNS = 5, 4.0, 100
 IMAGES = ("t2", "adc", "ktrans")
+PLAIN = pca_jax.override(Settings(modalities=IMAGES), {"evaluation.extras": False})
 
 
 def with_moved_marks(cohort: Cohort, seed: int) -> Cohort:
@@ -57,7 +58,7 @@ def measure(
     rows = []
     for seed in range(DRAWS) if change else [0]:
         draws = {"seed": seed, "evaluation.repeats": 1 if change else DRAWS}
-        settings = pca_jax.override(Settings(modalities=IMAGES), draws | flags)
+        settings = pca_jax.override(PLAIN, draws | flags)
         found = pca_jax.evaluate(change(cohort, seed) if change else cohort, settings).metrics
         rows.append(
             {

@@ -107,7 +107,7 @@ def test_a_table_of_features_needs_no_images():
 
 
 def test_the_goals_hold_on_real_lesions(real_data):
-    settings = override(Settings(), {"evaluation.resamples": 100})
+    settings = override(Settings(), {"evaluation.resamples": 100, "evaluation.extras": False})
     cohort = load_cohort(real_data / "prostatex-lesions" / "lesions.csv", settings)
 
     def auc(cohort, **changes):
