@@ -135,8 +135,8 @@ def _pictures(lesion: Lesion, modalities: Sequence[str], used: Sequence[str]) ->
 def _map(lesion: Lesion, score_map: Crop, limits: tuple[float, float]) -> dict[str, Any]:
     return {
         "uri": jpeg_uri(panels.map_panel(lesion, score_map, limits)),
-        "low": score_map.voxels.min(),
-        "high": score_map.voxels.max(),
+        "low": np.nanmin(score_map.voxels),
+        "high": np.nanmax(score_map.voxels),
     }
 
 

@@ -51,7 +51,7 @@ def worst_misses(evaluation: Evaluation) -> tuple[Table, Figure | None]:
                 *(panels.image_panel(lesion, k) if k in lesion.crops else None for k in modalities),
                 panels.map_panel(lesion, scores, limits),
             ]
-            low, high = scores.voxels.min().item(), scores.voxels.max().item()
+            low, high = float(np.nanmin(scores.voxels)), float(np.nanmax(scores.voxels))
             row = {"Picture": letter, **row, "Least over shifts": low, "Greatest over shifts": high}
         rows.append(row)
     titles = [*map(title_of, modalities), "Score"]
