@@ -50,8 +50,9 @@ def write_lesions(
             f"There was time for the score maps of {len(maps):,} of {mappable:,} lesions, those "
             "with the highest scores. A larger --map_seconds maps more."
         )
-    shown = [scoring.scores, *scoring.thresholds.values(), *(m.voxels.flat for m in maps.values())]
-    limits = panels.score_limits(np.hstack(shown), scoring.method.recipe.calibrated)
+    mapped = (one.voxels.ravel() for one in maps.values())
+    shown = np.hstack([scoring.scores, *scoring.thresholds.values(), *mapped])
+    limits = panels.score_limits(shown, scoring.method.recipe.calibrated)
     stems = file_stems([(one.patient, one.lesion) for one in lesions])
     cards = [_card(scoring, *row) for row in enumerate(prediction.table.to_dict("records"))]
     for row, lesion in enumerate(track(lesions, "drawing lesions")):

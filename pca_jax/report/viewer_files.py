@@ -1,6 +1,5 @@
 """Scores as files that an image viewer lays over the scan: points, and score maps."""
 
-import gzip
 import hashlib
 import re
 from collections import Counter
@@ -8,14 +7,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import nibabel
-import numpy as np
-
 from pca_jax.data.cohort import Lesion
 from pca_jax.data.crop import Crop
+from pca_jax.data.images import nifti
 from pca_jax.data.images.common import affine_of
-from pca_jax.data.volume import RAS_TO_LPS
-from pca_jax.files import atomically, write_json
+from pca_jax.data.volume import Volume
+from pca_jax.files import write_json
 
 MARKUPS_SCHEMA = (
     "https://raw.githubusercontent.com/slicer/slicer/master/"
@@ -94,10 +91,5 @@ def _point_list(marks: Sequence[Mark]) -> dict[str, Any]:
 def write_score_map(path: Path, lesion: Lesion, score_map: Crop) -> None:
     """A small NIfTI image that lies where the lesion does, tilted with the scan."""
     origin = lesion.centre_lps + lesion.axes @ score_map.origin_mm
-    affine = RAS_TO_LPS @ affine_of(lesion.axes * score_map.spacing_mm, origin)
-    image = nibabel.Nifti1Image(score_map.voxels.astype(np.float32), affine)
-    image.set_qform(affine, "scanner")
-    image.set_sform(affine, "scanner")
-    image.header.set_xyzt_units("mm")
-    with atomically(path) as draft:
-        draft.write_bytes(gzip.compress(image.to_bytes(), mtime=0))
+    affine = affine_of(lesion.axes * score_map.spacing_mm, origin)
+    nifti.write(path, Volume(score_map.voxels, affine))
