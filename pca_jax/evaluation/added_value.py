@@ -11,7 +11,7 @@ from pca_jax.data.tables.covariates import ZONE
 from pca_jax.evaluation.clinical import TITLES, is_readable
 from pca_jax.evaluation.refits import Run
 from pca_jax.evaluation.resampling import Bootstrap
-from pca_jax.evaluation.summary import ROW, compare
+from pca_jax.evaluation.summary import ROW, column_of, compare
 from pca_jax.running.method import Method
 from pca_jax.settings import Settings
 
@@ -30,7 +30,7 @@ def clinical_columns(cohort: Cohort, method: Method) -> tuple[str, ...]:
 
 
 def added_value_models(run: Run, clinical: tuple[str, ...]) -> dict[str, pd.DataFrame]:
-    """Those of the three models that the recipe allows, on the lesions that all of them score."""
+    """Those of the three models that the recipe allows, on the lesions that have clinical data."""
     settings = run.method.settings
     others = tuple(column for column in settings.covariates if column not in clinical)
     if not clinical or not (settings.modalities or set(others) - {ZONE}):
@@ -46,7 +46,13 @@ def added_value_models(run: Run, clinical: tuple[str, ...]) -> dict[str, pd.Data
         method = run.variant(covariates=(*others, *wanted))
         if set(method.recipe.covariates) & set(clinical) == set(wanted):
             tables[name] = run.refit(method, run.scheduler)
-    shared = reduce(pd.merge, (table[ROW] for table in tables.values()))
+    # A lesion that the radiologist did not rate would credit the images with that blank.
+    telling = ("pirads",) if "pirads" in clinical else clinical
+    cells = [column_of(run.predictions, run.space.cohort, column) for column in telling]
+    rated = run.predictions[pd.concat(cells, axis=1).ne("").any(axis=1)][[*ROW, "label"]]
+    shared = reduce(pd.merge, (table[ROW] for table in tables.values()), rated)
+    if shared["label"].nunique() < 2:
+        return {}
     return {name: table.merge(shared) for name, table in tables.items()}
 
 

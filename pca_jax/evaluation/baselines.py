@@ -15,6 +15,7 @@ from pca_jax.evaluation.splits import Fold, prediction_table
 from pca_jax.features.covariates import covariate_features
 from pca_jax.features.squares import square_statistics
 from pca_jax.heads.logistic import plain_logistic
+from pca_jax.modalities import Modality
 from pca_jax.recipes import BASELINE
 from pca_jax.running.method import Method
 from pca_jax.settings import Settings
@@ -22,7 +23,7 @@ from pca_jax.stages import Features
 
 MEASURED = ("pirads", "psa_density")
 PIRADS = TITLES["pirads"]
-ADC, ADC_SQUARE_MM = "adc", 6.0
+SQUARE_MM = 6.0
 MEASUREMENT_C = 1.0
 
 
@@ -35,8 +36,9 @@ def measured_baselines(
     a pooled AUC. Its fit serves the Brier score only.
     """
     values, warnings = {}, []
-    if ADC in settings.modalities:
-        values["ADC alone"] = -_low_adc(cohort, settings)
+    for image in map(settings.modality, settings.modalities):
+        if image.quantity and image.suspicious < 0:  # a map in which cancer is dark, such as ADC
+            values[f"{image.title} alone"] = -_low_value(cohort, image)
     for column in (column for column in MEASURED if is_given(cohort.lesions, column)):
         try:
             values[TITLES[column]] = covariate_features(column).apply({}, cohort).values[:, 0, 0]
@@ -59,22 +61,18 @@ def _statistics(run: Run) -> dict[str, pd.DataFrame]:
     method = run.variant(recipe=BASELINE, covariates=(ZONE,) if has_zone else ())
     if method.settings == run.variant().settings:  # the recipe is its own baseline
         return {}
-    if len(cohort.having(modalities)) < len(cohort):  # a missing image then counts as average
+    if any(one.missing.keys() & modalities for one in cohort.lesions):  # they count as average
         method = Method.of(method.settings, replace(method.recipe, allows_missing=True))
     return {"Statistics with zone" if has_zone else "Statistics": run.refit(method)}
 
 
-def _low_adc(cohort: Cohort, settings: Settings) -> np.ndarray:
-    """NaN for a lesion with no usable ADC map."""
-    rows = [k for k, one in enumerate(cohort.lesions) if ADC in one.crops.keys() - one.missing]
-    values, square = (
-        np.full(len(cohort), np.nan),
-        square_statistics(settings.modality(ADC), ADC_SQUARE_MM),
-    )
-    if rows:
-        values[rows] = (
-            square.apply({}, cohort.take(rows)).select([f"{square.name}.p10"]).values[:, 0, 0]
-        )
+def _low_value(cohort: Cohort, image: Modality) -> np.ndarray:
+    """The 10th percentile near each mark; NaN for a lesion with no usable map."""
+    usable = [image.name in one.crops and image.name not in one.missing for one in cohort.lesions]
+    values, square = np.full(len(cohort), np.nan), square_statistics(image, SQUARE_MM)
+    if any(usable):
+        found = square.apply({}, cohort.take(np.flatnonzero(usable)))
+        values[usable] = found.select([f"{square.name}.p10"]).values[:, 0, 0]
     return values
 
 

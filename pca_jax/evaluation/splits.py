@@ -56,7 +56,8 @@ def make_folds(cohort: Cohort, settings: Settings) -> list[Fold]:
 def describe_scheme(cohort: Cohort, settings: Settings, folds: Sequence[Fold]) -> str:
     repeats, kind = settings.evaluation.repeats, split_kind(cohort, settings)
     if kind == "column" and len(folds) == 1:
-        training = sorted({one.covariates["fold"] for one in cohort.take(folds[0].train).lesions})
+        names = [one.covariates["fold"] for one in cohort.take(folds[0].train).lesions]
+        training = sorted({name.casefold(): name for name in names}.values())
         return (
             f"One model was trained on the lesions whose fold is {listed(training)}, and tested on "
             f"those whose fold is {folds[0].name}."

@@ -43,7 +43,7 @@ def characteristics(cohort: Cohort, folds: Sequence[Fold], metrics: Mapping[str,
     }
     titles = dict.fromkeys(columns["All"])
     if known := metrics.get("training"):
-        columns["Training"] = _training(known)
+        columns = {"Training": _training(known), "Validation": columns.pop("All"), **columns}
         titles |= columns["Training"]
     rows = [
         {"Characteristic": row} | {name: own.get(row) for name, own in columns.items()}

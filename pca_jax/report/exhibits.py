@@ -15,7 +15,7 @@ from pca_jax.report.csv_files import write_csv
 from pca_jax.report.page import data_uri
 
 PNG_DPI = 200
-MOST_ROWS = 200  # on the page; the file has them all
+MOST_ROWS = 100  # on the page; the file has them all
 
 
 class Table(NamedTuple):

@@ -20,7 +20,8 @@ def roc_figure(evaluation: Evaluation, others: Tables, is_main: bool = False) ->
     """The main one also has the model's band, and the radiologist's operating points."""
     figure, axes = unit_square("1 - specificity", "Sensitivity")
     axes.plot([0, 1], [0, 1], ":", color=GREY)
-    bootstrap, curves = evaluation.bootstrap, []
+    bootstrap = evaluation.bootstrap
+    curves: list[tuple[Any, str]] = []
     for name, table in [(evaluation.name, evaluation.predictions), *others.items()]:
         area = value_of(metrics.weighted_auc, table, bootstrap)
         if not np.isnan(area):

@@ -11,6 +11,7 @@ from pca_jax.evaluation.study import Study
 from pca_jax.plotting import BLUE, panels
 from pca_jax.report.exhibits import Table, plain
 from pca_jax.report.results import write_results
+from pca_jax.wording import listed
 
 
 def write_study_report(study: Study, folder: str | Path) -> Path:
@@ -29,8 +30,8 @@ def write_study_report(study: Study, folder: str | Path) -> Path:
 
 def _selection(study: Study) -> Table:
     found = study.metrics
-    chosen = ", ".join(map(str, found["trial_chosen_by_fold"]))
-    nested = f"Each fold is scored by the trial that did best without it: trials {chosen}."
+    chosen = listed(f"trial {number}" for number in found["trial_chosen_by_fold"])
+    nested = f"Each fold is scored by the trial that did best without it ({chosen})."
     optimistic = (
         f"The best trial, number {found['best_trial']}, is scored on the folds that chose it. Its "
         "settings are in best.flags."
@@ -70,5 +71,6 @@ def _settings_figure(trials: pd.DataFrame, varied: Sequence[str]) -> Figure:
         elif 0 < values.min() <= values.max() / 10:
             axes.set_xscale("log")
         axes.scatter(values, finished["auc"][values.index], color=BLUE, alpha=0.7)
+        axes.margins(0.1)
         axes.set(xlabel=name, ylabel="AUC")
     return figure

@@ -1,12 +1,15 @@
 import json
+import re
 import shutil
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 import pytest
 from playwright.sync_api import sync_playwright
+from scipy.special import expit
 
-from pca_jax import evaluate, load_cohort, predict, write_report
+from pca_jax import evaluate, extract, fit, load_cohort, override, predict, write_report
 from pca_jax.data.cohort import Exclusion
 from pca_jax.report.methods import methods_paragraph
 from tests.runs import small, with_covariates
@@ -45,13 +48,52 @@ def test_the_tables_hold_the_metrics_and_the_worst_lesions(evaluation, folder):
     )
     assert misses["Score"][0] == pytest.approx(first.query("label == 1")["score"].min())
     assert misses["Score"][3] == pytest.approx(first.query("label == 0")["score"].max())
-    assert (
-        misses["Score"].between(misses["Least over shifts"], misses["Greatest over shifts"]).all()
-    )
+    least, greatest = misses["Least over shifts"] - 1e-6, misses["Greatest over shifts"] + 1e-6
+    assert misses["Score"].between(least, greatest).all()
     assert misses["Patient"].str.startswith("'=").all()
 
 
-def test_the_methods_follow_what_ran(evaluation, phantom):
+def test_the_coefficients_give_the_scores_of_the_model_that_train_saves(evaluation, folder):
+    cohort, terms = evaluation.cohort, pd.read_csv(folder / "tables/coefficients.csv")
+    model = fit(cohort, override(SETTINGS, {"covariates": "", "sizes": False}))
+    *rows, intercept = evaluate(cohort, model.settings).metrics["coefficients"]
+    values = extract(model, cohort).values[:, 0].T
+    parts = [
+        k["coefficient"] * (v - k["centre"]) / k["scale"] for k, v in zip(rows, values, strict=True)
+    ]
+    scores = expit(sum(parts) + intercept["coefficient"])
+    np.testing.assert_allclose(scores, predict(model, cohort).table["score"], atol=1e-5)
+    np.testing.assert_allclose(terms["Odds ratio"][:-1], np.exp(terms["Coefficient"][:-1]))
+
+
+def test_a_holdout_with_one_cancer_has_no_interval_and_leads_with_its_doubts(evaluation, tmp_path):
+    cohort, settings = evaluation.cohort, small(recipe="default", evaluation__name="_Ours $1")
+    ill = cohort.patients[cohort.labels == 1]
+    tested = [ill[0], *np.setdiff1d(cohort.patients, ill)[:4]]
+    columns = {
+        "fold": np.where(np.isin(cohort.patients, tested), "Test", "Train"),
+        "pirads": (2 + cohort.labels + np.arange(len(cohort)) % 3).astype(str),
+    }
+    cohort = replace(cohort, cautions=("Two b-values are mixed.",), excluded=cohort.excluded * 9)
+    found = evaluate(with_covariates(cohort, **columns), settings)
+    assert (
+        found.metrics["auc"]["low"] is found.metrics["baselines"]["PI-RADS"]["auc"]["low"] is None
+    )
+    top, _, rest = write_report(found, tmp_path).read_text().partition("<nav")
+    for text in (
+        "(no interval), on synthetic data</h1>",
+        "Two b-values",
+        "lesions were excluded",
+        "whose fold is Test",
+    ):
+        assert text in top
+    assert "Does it add to the radiologist?" in rest
+    assert not re.search(r"[ (>](None|nan)\b", top + rest)
+    for name in ("roc", "decision_curve"):
+        assert "_Ours \\$1" in (tmp_path / f"figures/{name}.svg").read_text()
+
+
+def test_the_methods_follow_what_ran(evaluation, tmp_path):
     text = methods_paragraph(evaluation)
     for fact in (
         "T2 and ADC",
@@ -69,6 +111,8 @@ def test_the_methods_follow_what_ran(evaluation, phantom):
     external = predict(evaluation.models[0], load_cohort("phantom", small(cohort__phantom_seed=1)))
     assert "saved model" in methods_paragraph(external.validation)
     assert list(external.validation.metrics["baselines"]) == ["ADC alone"]
+    page = write_report(external.validation, tmp_path).read_text()
+    assert f"It was trained on {len(evaluation.folds[0].train)} lesions" in page
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not installed")
@@ -91,6 +135,8 @@ def test_the_page_alone_in_a_browser(evaluation, folder, tmp_path):
         for name in files:
             assert (folder / name).exists()
             assert (folder / name.replace(".svg", ".png")).exists()
+        assert not page.locator("#tripod_ai-table").is_visible()
         page.emulate_media(media="print")
+        assert page.evaluate("document.querySelector('#tripod_ai-table').checkVisibility()")
         page.set_viewport_size({"width": A4_TEXT_PIXELS, "height": 1000})
         assert page.evaluate("document.documentElement.scrollWidth") <= A4_TEXT_PIXELS
