@@ -40,6 +40,11 @@ def case_regressions(names: Sequence[str], settings: LogisticSettings) -> Head:
 
 
 def _fit(seed: int, features: Features, cohort: Cohort, settings: LogisticSettings) -> State:
+    if not features.columns:
+        raise InputError(
+            "There is nothing to train on. A size counts only if every training lesion has one, so "
+            "fill in size_mm, or give an image or another column."
+        )
     labels, expected = cohort.labels, list(map(expectation, features.columns))
     state, active = _cases(features, expected, labels)
     inputs, own_rows = cases.read(state, features)[0], cases.lesions_of(state, features)

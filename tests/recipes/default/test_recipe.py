@@ -1,9 +1,21 @@
 from dataclasses import replace
 
 import numpy as np
+import pytest
 
 from experiments.default_figures import with_moved_marks, with_noise
-from pca_jax import Settings, evaluate, extract, fit, load, load_cohort, override, predict, save
+from pca_jax import (
+    InputError,
+    Settings,
+    evaluate,
+    extract,
+    fit,
+    load,
+    load_cohort,
+    override,
+    predict,
+    save,
+)
 from pca_jax.modalities import KNOWN
 from pca_jax.recipes.default.search import pooled_search
 from pca_jax.recipes.default.settings import PoolingSettings
@@ -20,6 +32,7 @@ from tests.recipes.default.lesions import (
 from tests.runs import with_covariates
 
 COHORT, NEW = scanned(0), scanned(1, 12, prefix="new").without_labels()
+QUICK = override(Settings(), {"evaluation.resamples": 100, "evaluation.extras": False})
 SEARCH = pooled_search(KNOWN["adc"], PoolingSettings())
 
 
@@ -79,6 +92,18 @@ def test_sizes_count_only_if_every_training_lesion_has_one():
     assert not np.allclose(scores(model, sized(NEW)), plain, atol=1e-3)
 
 
+def test_an_input_that_hardly_any_training_lesion_has_is_not_used():
+    one_has_it = each(
+        only(COHORT, "adc"), lambda row, _: {} if row else {"crops": COHORT.lesions[0].crops}
+    )
+    found = evaluate(one_has_it, QUICK).predictions["score"]
+    expected = evaluate(COHORT, replace(QUICK, modalities=("adc",))).predictions["score"]
+    np.testing.assert_allclose(found, expected, atol=1e-5)
+    one_size = each(COHORT, lambda row, _: {"size_mm": None if row else 9.0})
+    with pytest.raises(InputError, match="nothing to train on"):
+        fit(one_size, Settings(modalities=("none",), covariates=("size_mm",)))
+
+
 def test_adc_is_measured_inside_the_outlines():
     inside = spot(4) > 0.5
     outlined = each(COHORT, lambda *_: {"size_mm": 20.0, "outline": crop_of(inside)})
@@ -107,11 +132,10 @@ def test_a_table_of_features_needs_no_images():
 
 
 def test_the_goals_hold_on_real_lesions(real_data):
-    settings = override(Settings(), {"evaluation.resamples": 100, "evaluation.extras": False})
-    cohort = load_cohort(real_data / "prostatex-lesions" / "lesions.csv", settings)
+    cohort = load_cohort(real_data / "prostatex-lesions" / "lesions.csv")
 
     def auc(cohort, **changes):
-        return evaluate(cohort, replace(settings, **changes)).metrics["auc"]["value"]
+        return evaluate(cohort, replace(QUICK, **changes)).metrics["auc"]["value"]
 
     plain = auc(cohort)
     assert 0.85 < plain < 0.92
