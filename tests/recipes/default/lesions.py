@@ -70,4 +70,5 @@ def scaled(cohort, modality, factor):
 
 
 def only(cohort, modality):
-    return each(cohort, lambda _, one: {"crops": {modality: one.crops[modality]}})
+    missing = {name: f"it has no {name}" for name in cohort.modalities if name != modality}
+    return each(cohort, lambda _, k: {"crops": {modality: k.crops[modality]}, "missing": missing})

@@ -93,9 +93,7 @@ def test_sizes_count_only_if_every_training_lesion_has_one():
 
 
 def test_an_input_that_hardly_any_training_lesion_has_is_not_used():
-    one_has_it = each(
-        only(COHORT, "adc"), lambda row, _: {} if row else {"crops": COHORT.lesions[0].crops}
-    )
+    one_has_it = replace(COHORT, lesions=COHORT.lesions[:1] + only(COHORT, "adc").lesions[1:])
     found = evaluate(one_has_it, QUICK).predictions["score"]
     expected = evaluate(COHORT, replace(QUICK, modalities=("adc",))).predictions["score"]
     np.testing.assert_allclose(found, expected, atol=1e-5)
