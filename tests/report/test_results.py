@@ -90,7 +90,7 @@ def test_a_holdout_with_one_cancer_has_no_interval_and_leads_with_its_doubts(eva
     assert "Does it add to the radiologist?" in rest
     assert not re.search(r"[ (>](None|nan)\b", top + rest)
     for name in ("roc", "decision_curve"):
-        assert "_Ours \\$1" in (tmp_path / f"figures/{name}.svg").read_text()
+        assert "_Ours $1" in (tmp_path / f"figures/{name}.svg").read_text()
 
 
 def test_the_methods_follow_what_ran(evaluation, tmp_path):
