@@ -110,9 +110,13 @@ def find_bolus(times: np.ndarray, signal: np.ndarray, plasma: InputFunction) -> 
             "had and so has no baseline."
         )
     risen = np.flatnonzero(smooth[:peak] <= low + rise / 5)[-1] + 1
-    earliest = min(times[risen] - 45, times[risen - 1] - 10)
-    basis = tofts_basis(times, *_held(plasma), np.linspace(earliest, times[risen], 192))
-    arrival_s = float(fit_tofts(signal / np.median(signal[:risen]) - 1, basis).delay_s)
+    enhancement = (signal / np.median(signal[:risen]) - 1)[None]
+    earliest, latest = min(times[risen] - 45, times[risen - 1] - 10), times[risen]
+    for _ in range(2):  # coarse, then fine; in the shapes of the voxels' fit, to compile only once
+        delays, step = np.linspace(earliest, latest, len(DELAYS_S), retstep=True)
+        basis = tofts_basis(times, *_held(plasma), delays)
+        arrival_s = float(fit_in_chunks(lambda rows: enhancement[rows], 1, basis).delay_s[0])
+        earliest, latest = arrival_s - step, arrival_s + step
     # The slow rise after a bolus can pass for one, but it is small, and steepest at its start.
     slopes = np.diff(signal) / np.diff(times)
     starts_steep = slopes[0] > slopes.max() / 2 and times[1] - times[0] <= LONGEST_STEP_FOR_DELAYS_S
@@ -163,7 +167,7 @@ def _conversion(echo: SpoiledEcho | None, settings: MapSettings) -> tuple[Callab
 
 
 def fit_in_chunks(
-    curves: Callable[[np.ndarray], Any], count: int, basis: ToftsBasis, extended: bool
+    curves: Callable[[np.ndarray], Any], count: int, basis: ToftsBasis, extended: bool = False
 ) -> ToftsFit:
     """Fit rows 0 to `count` of `curves` on every core, never holding all their concentrations."""
     if not count:
@@ -171,7 +175,7 @@ def fit_in_chunks(
 
     def fit_chunk(start: int) -> np.ndarray:
         rows = np.minimum(np.arange(start, start + CHUNK), count - 1)
-        return np.array(fit_tofts(curves(rows), basis, extended=extended))
+        return np.array(fit_tofts(np.asarray(curves(rows), np.float32), basis, extended=extended))
 
     parts = map_streams(fit_chunk, range(0, count, CHUNK), "Fitting")
     return ToftsFit(*np.concatenate(parts, axis=1)[:, :count])

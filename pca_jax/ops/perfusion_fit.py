@@ -61,7 +61,8 @@ def tofts_basis(
     shifted = jnp.asarray(times_s)[None] - delays_s[:, None]
     curve = partial(tofts_curve, shifted, input_times_s, plasma)
     uptake = jax.vmap(partial(curve, 1.0), out_axes=1)(KEPS)
-    return ToftsBasis(uptake, curve(0.0, 1.0, 1.0), delays_s)
+    vascular = jnp.interp(shifted, jnp.asarray(input_times_s), jnp.asarray(plasma), left=0.0)
+    return ToftsBasis(uptake, vascular, delays_s)
 
 
 @partial(jax.jit, static_argnames="extended")
