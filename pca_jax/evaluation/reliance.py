@@ -4,6 +4,7 @@ from collections import defaultdict
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy.special import ndtri
 
 from pca_jax.evaluation.intervals import estimate
@@ -42,18 +43,21 @@ def group_contributions(run: Run, bootstrap: Bootstrap) -> dict[str, Any]:
     cohort, method, groups = run.space.cohort, run.method, _groups(run.method)
     if not groups:
         return {}
-    without = defaultdict(list)
+    whole, without = [], defaultdict(list)
     for fold, model in zip(run.folds, run.models, strict=True):
         features = run.space.features(method, model.extractors).take(fold.test)
         scores = run.predictions.query("fold == @fold.name")["score"].to_numpy()
-        added = contributions(model, method.recipe, features, scores)
+        added = pd.DataFrame(dict(contributions(model, method.recipe, features, scores)))
+        logits, total = log_odds(scores), added.sum(axis=1).to_numpy()
+        if method.recipe.head.contributions:
+            # They may add up on another scale than the score's, such as the views' mean log-odds.
+            logits = total + np.mean(logits - total)
+        whole.append(logits)
         for group, names in groups.items():
-            part = np.nansum([added[name] for name in names], axis=0)
-            without[group].append(log_odds(scores) - part)
-    found = {}
-    for group, logits in without.items():
-        table = prediction_table(cohort, run.folds, logits)
-        auc, difference = paired_aucs(run.predictions, table, bootstrap)
+            without[group].append(logits - added[names].sum(axis=1).to_numpy())
+    found, complete = {}, prediction_table(cohort, run.folds, whole)
+    for group, own in without.items():
+        auc, difference = paired_aucs(complete, prediction_table(cohort, run.folds, own), bootstrap)
         found[group] = {"auc": auc, "difference": difference}
     return found
 

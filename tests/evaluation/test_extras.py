@@ -155,6 +155,19 @@ def test_a_groups_contribution_is_what_is_lost_at_its_training_mean(data, evalua
     assert found["table.x"]["auc"]["value"] == auc(data, scores)
 
 
+def test_a_heads_own_contributions_may_be_on_a_wider_scale_than_its_score(cohort, evaluation):
+    def wider(settings):
+        def tripled(state, features, names):
+            each = 3 * features.values[:, 0] * state["weights"]
+            return {name: each[:, features.is_under(name)].sum(axis=1) for name in names}
+
+        return replace(recipe(settings), head=regression()._replace(contributions=tripled))
+
+    found = evaluate(cohort, SETTINGS, recipe=wider).metrics["contributions"]
+    for group, expected in evaluation.metrics["contributions"].items():
+        assert found[group]["auc"]["value"] == pytest.approx(expected["auc"]["value"], abs=0.03)
+
+
 def test_site_alone_ranks_by_the_training_prevalence(data, evaluation):
     assert evaluation.metrics["baselines"]["Site alone"]["auc"]["value"] == auc(
         data, data["site"] == "A"
