@@ -56,7 +56,7 @@ def synergy_steps(view_count: int) -> dict[str, Step]:
         schedule = dictionary.Schedule(1e-6, 1e-4, 0.1, 0.01)
         return dictionary.fit_dictionaries(shape, schedule, key, pool).objective
 
-    filling = Pool(patches, counts), 1, patches[0], rng.permutation(view_count), view_count // 4
+    filling = Pool(patches, counts), 1, patches[0], view_count // 4
     return {
         "2.5-D views": Step(partial(sampling.orthogonal_views, pixels=25), places),
         "axial patches": Step(partial(sampling.axial_patches, pixels=7), places),

@@ -74,13 +74,13 @@ class Viewer(NamedTuple):
         for rows in (np.flatnonzero(labels == label) for label in range(2)):
             shares = np.diff(np.arange(len(rows) + 1) * slots // len(rows))
             counts[rows] = np.minimum(shares, self.view_count)
-        pool = None
+        pool, size = None, 2 ** int(counts.max() - 1).bit_length()  # few sizes, as each compiles
         for row in stepwise(np.flatnonzero(counts), "drawing views"):
-            views = self.views(scaling, cohort.lesions[row].crops[self.modality])
+            numbers = generator.permutation(self.view_count)[:size]
+            views = self.views(scaling, cohort.lesions[row].crops[self.modality], numbers)
             pool = empty_pool(slots, views.shape[1:]) if pool is None else pool
-            order = generator.permutation(self.view_count)
             # Waiting keeps many lesions' views from queueing up in memory.
-            pool = jax.block_until_ready(add_to_pool(pool, labels[row], views, order, counts[row]))
+            pool = jax.block_until_ready(add_to_pool(pool, labels[row], views, counts[row]))
         assert pool is not None
         return pool
 

@@ -15,7 +15,7 @@ from pca_jax.parallel import core_count, stepwise
 
 # A pure leaf's log-odds would be infinite. LightGBM's float32 gradients resolve no finer share.
 SMALLEST_SHARE = 1e-6
-BINNING_ROWS = 50_000
+BINNING_ROWS, MANY_ROWS = 50_000, 100_000
 SEPARABLE_COLUMN_SHARE = 0.1
 
 
@@ -109,7 +109,9 @@ class RealAdaBoostClassifier(ClassifierMixin, BaseEstimator):
             "feature_pre_filter": False,
             "use_missing": False,
             "deterministic": True,
-            "force_col_wise": True,  # sums in one order for any number of threads
+            # By columns, sums have one order for any number of threads, which settles the ties of
+            # a small table. By rows, a large table takes a third less time.
+            "force_col_wise" if len(rows) < MANY_ROWS else "force_row_wise": True,
             "num_threads": core_count(),
             "seed": check_random_state(self.random_state).randint(2**31 - 1),
             "verbosity": -1,

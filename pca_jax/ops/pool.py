@@ -29,14 +29,10 @@ def empty_pool(slots: int, example_shape: tuple[int, ...]) -> Pool:
 
 @partial(jax.jit, donate_argnums=0)
 def add_to_pool(
-    pool: Pool,
-    label: ArrayLike,
-    examples: Float[Array, "view *example"],
-    order: Int[Array, " view"],
-    count: ArrayLike,
+    pool: Pool, label: ArrayLike, examples: Float[Array, "view *example"], count: ArrayLike
 ) -> Pool:
-    """Append the first `count` of `examples[order]` to one class."""
-    ranks = jnp.zeros_like(order).at[order].set(jnp.arange(len(order)))
+    """Append the first `count` of `examples` to one class."""
+    ranks = jnp.arange(len(examples))
     slots = jnp.where(ranks < count, pool.counts[label] + ranks, pool.examples.shape[1])
     filled = pool.examples.at[label, slots].set(examples, mode="drop")
     return Pool(filled, pool.counts.at[label].add(count))

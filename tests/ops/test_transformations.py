@@ -34,7 +34,7 @@ CASES = {
     "similarity": (dictionary.similarity, ATOMS),
     "learning": (learned, np.float32(0.3)),
     "batch": (lambda x: draw_batch(Pool(x, np.array([8, 3])), KEY, 4), PATCHES),
-    "pool": (lambda x: add_to_pool(empty_pool(5, (9,)), 1, x, np.arange(8), 3)[0], PATCHES[0]),
+    "pool": (lambda x: add_to_pool(empty_pool(5, (9,)), 1, x, 3)[0], PATCHES[0]),
 }
 
 
@@ -50,10 +50,10 @@ def test_the_gradient_is_the_slope_between_two_points_of_a_batch(name):
     assert np.vdot(gradients.mean(0), direction) == pytest.approx(slope, rel=0.02)
 
 
-def test_the_pool_gets_the_first_examples_of_the_order():
-    pool = add_to_pool(empty_pool(5, (9,)), 1, PATCHES[0], np.array([5, 2, 7, 0, 1, 3, 4, 6]), 3)
-    pool = add_to_pool(pool, 1, PATCHES[1], np.arange(8), 1)
+def test_the_pool_gets_the_first_examples():
+    pool = add_to_pool(empty_pool(5, (9,)), 1, PATCHES[0], 3)
+    pool = add_to_pool(pool, 1, PATCHES[1], 1)
     expected = np.zeros((2, 5, 9))
-    expected[1, :4] = [*PATCHES[0, [5, 2, 7]], PATCHES[1, 0]]
+    expected[1, :4] = [*PATCHES[0, :3], PATCHES[1, 0]]
     np.testing.assert_array_equal(pool.examples, expected)
     assert pool.counts.tolist() == [0, 4]
