@@ -30,14 +30,15 @@ def core_count() -> int:
 
 
 def map_streams(
-    function: Callable[[Item], Result], items: Sequence[Item], description: str
+    function: Callable[[Item], Result], items: Sequence[Item], description: str, limit: int = 0
 ) -> list[Result]:
     """Map over threads, in order, with a progress bar.
 
     XLA, NumPy and the decompressors release the GIL, and independent cache-sized jobs use the
-    cores better than one job split between them.
+    cores better than one job split between them. Work that holds the GIL for part of its time
+    gains nothing from many threads, and can set a `limit` on the cores.
     """
-    cores, stop = core_count(), threading.Event()
+    cores, stop = min(core_count(), limit or core_count()), threading.Event()
     if cores == 1 or len(items) < 2:
         return [function(item) for item in stepwise(items, description)]
     # With few jobs, starting them all keeps the last from running alone.

@@ -1,5 +1,6 @@
 """Checks of JAX's default device. They run on a CPU too, where the steps meet only themselves."""
 
+import logging
 import os
 from typing import Any
 
@@ -59,6 +60,7 @@ def _evaluate(context: Context, worker_environment: dict[str, str] | None) -> tu
         return time_once(scores), None
     from distributed import Client, LocalCluster
 
+    logging.getLogger("distributed").setLevel(logging.WARNING)
     own_share = _memory_share()
     os.environ.clear()
     os.environ.update(worker_environment)  # as for a worker that the user starts
@@ -72,8 +74,8 @@ def _evaluate(context: Context, worker_environment: dict[str, str] | None) -> tu
 
 def _memory_share() -> float | None:
     """Of what JAX may take on the device, the share that this process holds once it has begun."""
-    memory = jax.numpy.ones(1).block_until_ready().device.memory_stats()
-    return memory["pool_bytes"] / memory["bytes_limit"] if memory else None
+    memory = jax.numpy.ones(1).block_until_ready().device.memory_stats() or {}
+    return memory["pool_bytes"] / memory["bytes_limit"] if "pool_bytes" in memory else None
 
 
 def _parity(context: Context) -> list[Row]:
@@ -131,7 +133,7 @@ def _beside_torch(context: Context) -> list[Row]:
     stage, agreement = "CIFAR-net inference", require(gap < 1e-4, f"features within {gap:.0e}")
     rows = [compare(f"{stage}, on {device.device_kind}", "PyTorch", 2, ours, theirs, agreement)]
 
-    settings = CnnSettings(steps=context.size(CnnSettings.steps, 4))
+    settings = CnnSettings(steps=context.size(CnnSettings.steps, 40))
     ours = time_best(
         lambda: jax.device_get(fit_network(pretrained, settings, key, pool)["loss"]), 2
     )

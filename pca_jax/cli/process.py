@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from pca_jax.files import user_cache
+from pca_jax.running.accelerators import prepare_accelerators
 
 STOPPED = "\nStopped. The same command goes on from the last finished stage."
 STOPPED_STATUS, SECONDS_TO_STOP = 130, 10
@@ -21,12 +22,11 @@ def prepare_process() -> None:
         "OMP_WAIT_POLICY": "passive",
         # Our streams keep every core busy, and handing calls to one more thread slows training.
         "JAX_CPU_ENABLE_ASYNC_DISPATCH": "false",
-        # Or the first process on a GPU would take the memory that a worker beside it needs.
-        "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
         "JAX_COMPILATION_CACHE_DIR": str(user_cache() / "compiled"),
         "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0.05",
     }
     os.environ.update(wanted | dict(os.environ))
+    prepare_accelerators()
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")  # a terminal may lack a character

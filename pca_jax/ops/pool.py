@@ -33,8 +33,8 @@ def add_to_pool(
 ) -> Pool:
     """Append the first `count` of `examples` to one class."""
     ranks = jnp.arange(len(examples))
-    slots = jnp.where(ranks < count, pool.counts[label] + ranks, pool.examples.shape[1])
-    filled = pool.examples.at[label, slots].set(examples, mode="drop")
+    slots = ranks + jnp.where(ranks < count, pool.counts[label], pool.examples.shape[1])
+    filled = pool.examples.at[label, slots].set(examples, mode="drop", unique_indices=True)
     return Pool(filled, pool.counts.at[label].add(count))
 
 

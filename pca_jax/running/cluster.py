@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 from pca_jax.digest import is_users, source_digest
 from pca_jax.errors import InputError
 from pca_jax.progress import say, track
+from pca_jax.running.accelerators import prepare_accelerators
 
 Shared = TypeVar("Shared")
 Job = TypeVar("Job")
@@ -90,6 +91,7 @@ def _run_packed(source: str, task: bytes, shared: Any) -> Any:
             "A Dask worker has other code of pca_jax than this machine. Install the same on both, "
             "and start the worker again."
         )
+    prepare_accelerators()
     return pickle.loads(task)(shared)
 
 

@@ -15,7 +15,7 @@ from pca_jax.data.intensity import middle
 from pca_jax.digest import digest
 from pca_jax.errors import InputError
 from pca_jax.modalities import PHYSICAL
-from pca_jax.parallel import map_streams
+from pca_jax.parallel import core_count, map_streams
 from pca_jax.running.cache import Cache, as_stored
 from pca_jax.running.devices import Trial, fit_trials, lanes_per_device
 from pca_jax.running.method import Method, relative_images, shown_key
@@ -97,9 +97,12 @@ class Workspace:
                 states[key] = as_stored(first.name, state)
                 self.cache.put(key, states[key])
 
-        # Like work runs side by side, so that the streams finish together.
-        for kind in dict.fromkeys(kind for kind, _ in missing):
-            groups = [group for (own, _), group in missing.items() if own == kind]
+        # Like work runs side by side, so that the streams finish together. With a core for each,
+        # all of it does, and so an accelerator's steps compile side by side.
+        rounds, at_once = defaultdict(list), len(missing) <= core_count()
+        for (kind, _), group in missing.items():
+            rounds["extractors" if at_once else kind].append(group)
+        for kind, groups in rounds.items():
             map_streams(fit_together, groups, f"fitting {kind}")
         return [{name: states[key] for name, key in own.items()} for own in keys]
 

@@ -17,7 +17,7 @@ def statistical_features(modality: str, views: ViewSettings) -> Extractor:
     name = f"{modality}.statistics"
 
     def apply(_: State, cohort: Cohort) -> Features:
-        values = map_streams(partial(cube_statistics, views), cohort.crops(modality), name)
+        values = map_streams(partial(cube_statistics, views), cohort.crops(modality), name, limit=3)
         return Features(np.stack(values), tuple(f"{name}.{one}" for one in STATISTICS))
 
     return Extractor(name, views, apply)
