@@ -9,10 +9,11 @@ from pca_jax.data.cohort import Cohort
 from pca_jax.evaluation.intervals import FEW_PATIENTS, class_sizes
 from pca_jax.evaluation.splits import Fold, shared_patients
 from pca_jax.evaluation.summary import FOLD
+from pca_jax.modalities import title_of
 from pca_jax.wording import counted
 
 SUSPICIOUS_AUC = 0.92
-MANY_EXCLUDED = 0.1  # of all lesions, or of the significant ones
+MANY = 0.1  # of all lesions, or of the significant ones
 SITE_EFFECT = 0.03  # of AUC
 
 
@@ -56,10 +57,20 @@ def exclusion_warnings(cohort: Cohort) -> list[str]:
     """Say so if the exclusions could have changed the result."""
     count, lost = len(cohort.excluded), sum(one.label == 1 for one in cohort.excluded)
     total, significant = count + len(cohort), lost + sum(one.label == 1 for one in cohort.lesions)
-    if count <= MANY_EXCLUDED * total and lost <= MANY_EXCLUDED * significant:
+    if count <= MANY * total and lost <= MANY * significant:
         return []
     among = f", including {lost:,} of the {significant:,} significant ones" if lost else ""
     return [
         f"{count:,} of {total:,} lesions were excluded{among}. The figures describe only the rest, "
         "which may not be typical of your patients. The report's Cohort section gives the reasons."
+    ]
+
+
+def missing_image_warnings(cohort: Cohort, modalities: Sequence[str]) -> list[str]:
+    """Say so if many lesions were kept without an image, as the figures then mix two models."""
+    return [
+        f"{count:,} of {len(cohort):,} lesions have no usable {title_of(name)} image, and were "
+        "scored without it."
+        for name in modalities
+        if (count := sum(name in one.missing for one in cohort.lesions)) > MANY * len(cohort)
     ]

@@ -9,7 +9,7 @@ import pandas as pd
 
 from pca_jax.data.cohort import Cohort
 from pca_jax.evaluation.baselines import PIRADS, measured_baselines
-from pca_jax.evaluation.doubts import doubts, exclusion_warnings
+from pca_jax.evaluation.doubts import doubts, exclusion_warnings, missing_image_warnings
 from pca_jax.evaluation.radiologist import against_radiologist
 from pca_jax.evaluation.reliance import INTERCEPT
 from pca_jax.evaluation.resampling import Bootstrap
@@ -27,19 +27,34 @@ Tables = Mapping[str, pd.DataFrame]  # by model, like `Evaluation.predictions`
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Evaluation:
+    """Held-out scores and their figures, from `evaluate` or from a prediction's `validation`.
+
+    Args:
+        cohort: The lesions that took part, with the others in its `excluded`.
+        settings: Those of the run, with the modalities and covariates spelled out.
+        recipe: The method that was evaluated.
+        scheme: How lesions were held out, in a sentence.
+        folds: The rows of each fold's training and test lesions. An external validation has one
+            fold, with no training lesions.
+        models: The model of each fold.
+        predictions: The rows of `predictions.csv`: patient, lesion, label, repeat, fold and score.
+        others: The predictions of other models on the same folds, by kind and then by name. The
+            kinds are `baselines`, `recipes`, `added_value` and the recipe's own `comparisons`.
+        metrics: What `metrics.json` holds, with the other models' figures under the same names.
+        warnings: What to know before the figures are quoted.
+        views: By class, features [view, column] of a sample of the first fold's test views.
+    """
+
     cohort: Cohort
     settings: Settings
     recipe: Recipe
-    scheme: str  # how lesions were held out, in a sentence
-    folds: Sequence[Fold]  # an external validation has one, with no training lesions
-    models: Sequence[Model]  # one for each fold
-    predictions: pd.DataFrame  # patient, lesion, label, repeat, fold, score
-    # Other models on the same folds, by kind: `baselines`, `recipes`, `added_value`, and the
-    # recipe's own `comparisons`. `metrics` has their figures under the same names.
+    scheme: str
+    folds: Sequence[Fold]
+    models: Sequence[Model]
+    predictions: pd.DataFrame
     others: Mapping[str, Tables]
     metrics: dict[str, Any]
     warnings: Sequence[str]
-    # By class, features [view, column] of a sample of the first fold's test views.
     views: Mapping[str, np.ndarray]
 
     def __repr__(self) -> str:
@@ -117,6 +132,7 @@ def assess(
         metrics=metrics | {"description": recipe.description, **facts},
         warnings=[
             *exclusion_warnings(cohort),
+            *missing_image_warnings(cohort, settings.modalities),
             *doubts(cohort, folds, predictions, metrics),
             *warnings,
             *left_out,

@@ -36,14 +36,28 @@ from pca_jax.stages import State
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Study:
+    """What `sweep` gives. A trial is one combination of settings.
+
+    Args:
+        cohort: The lesions that took part, with the others in its `excluded`.
+        scheme: How lesions were held out, in a sentence.
+        folds: The rows of each outer fold's training and test lesions.
+        varied: The names of the settings in which the trials differ.
+        trials: The rows of `trials.csv`: each trial's settings, its AUC with the interval, what
+            its extractors report of themselves, and why it failed if it did.
+        best: The settings of the trial with the highest AUC over all folds.
+        predictions: Each fold's scores, from the trial that was chosen without that fold.
+        metrics: `auc` is that of `predictions`, and `optimistic_auc` is that of `best`.
+    """
+
     cohort: Cohort
     scheme: str
     folds: Sequence[Fold]
     varied: list[str]
-    trials: pd.DataFrame  # trial, each varied setting, auc, low, high, summaries, failure
-    best: Settings  # the trial with the highest AUC over all folds
-    predictions: pd.DataFrame  # each fold's, by the trial that was chosen without it
-    metrics: dict[str, Any]  # `auc` is of those predictions, `optimistic_auc` of `best`
+    trials: pd.DataFrame
+    best: Settings
+    predictions: pd.DataFrame
+    metrics: dict[str, Any]
 
     def __repr__(self) -> str:
         return f"Study({len(self.trials)} trials: nested AUC {self.metrics['auc']['value']:.3f})"

@@ -5,7 +5,7 @@ import pandas as pd
 from tableone import TableOne
 
 from pca_jax.data.cohort import Exclusion
-from pca_jax.evaluation.doubts import exclusion_warnings
+from pca_jax.evaluation.doubts import exclusion_warnings, missing_image_warnings
 from pca_jax.evaluation.splits import Fold
 from pca_jax.report.characteristics import characteristics
 from pca_jax.report.flow import flow_boxes
@@ -57,3 +57,11 @@ def test_the_flow_counts_every_lesion_once_and_many_exclusions_are_a_warning():
     ]
     assert exclusion_warnings(many)[0].startswith("8 of 68 lesions were excluded")
     assert not exclusion_warnings(replace(cohort, excluded=excluded[:2]))
+
+
+def test_many_lesions_without_an_image_are_a_warning():
+    cohort = cohort_of(range(20), np.arange(20) % 2)
+    lacking = [{"adc": "none", "t2": "none"}] * 2 + [{"adc": "none"}] + [{}] * 17
+    lesions = (replace(one, missing=k) for one, k in zip(cohort.lesions, lacking, strict=True))
+    (warning,) = missing_image_warnings(replace(cohort, lesions=tuple(lesions)), ["t2", "adc"])
+    assert warning.startswith("3 of 20 lesions have no usable ADC image")
