@@ -37,7 +37,10 @@ def read_dicom_outlines(path: Path) -> Segmentation:
 
 
 def _segments(dataset: pydicom.Dataset, path: Path) -> list[Segment]:
-    import highdicom
+    try:
+        import highdicom
+    except ImportError:
+        raise Unusable("is a DICOM SEG, which needs highdicom: pip install highdicom") from None
 
     step_mm, slices = _state_slice_step(dataset)
     checked_shape((dataset.Rows, dataset.Columns, slices))
