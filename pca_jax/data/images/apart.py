@@ -1,5 +1,7 @@
 """Calling a function in a child process, which is this module. A child serves many calls.
 
+It does not outlive its parent, even one that is killed.
+
 A process pool would not do: it needs a guard in the user's script, fails all of its calls when one
 crashes, and does not tell what a C library printed.
 """
@@ -11,7 +13,9 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from pca_jax.errors import InputError
@@ -21,15 +25,14 @@ MAX_CHILDREN = 8
 
 _idle: list[subprocess.Popen] = []
 _room = threading.Semaphore(MAX_CHILDREN)
+if hasattr(os, "register_at_fork"):  # two processes that shared a child could swap its answers
+    os.register_at_fork(after_in_child=_idle.clear)
 
 
 def call_apart(function: Callable[..., Result], *arguments: Any) -> tuple[Result, bytes]:
     """The function's result, and all that it printed. Raises EOFError if its process died."""
     with _room:
-        try:
-            child = _idle.pop()
-        except IndexError:
-            child = _start()
+        child = _take()
         assert child.stdin and child.stdout
         try:
             pickle.dump((os.getcwd(), function, arguments), child.stdin)  # noqa: PTH109
@@ -42,6 +45,15 @@ def call_apart(function: Callable[..., Result], *arguments: Any) -> tuple[Result
     if error:
         raise error
     return result, printed
+
+
+def _take() -> subprocess.Popen:
+    """A child that was killed while it was idle must not make the next file look damaged."""
+    with suppress(IndexError):
+        while (child := _idle.pop()).poll() is not None:
+            _stop(child)
+        return child
+    return _start()
 
 
 def _start() -> subprocess.Popen:
@@ -69,7 +81,15 @@ def _stop_all() -> None:
         _stop(_idle.pop())
 
 
+def _end_with(parent: int) -> None:
+    """An idle child ends with its input, but a busy one would not notice."""
+    while os.getppid() == parent:
+        time.sleep(1)
+    os._exit(1)
+
+
 def _serve() -> None:
+    threading.Thread(target=_end_with, args=(os.getppid(),), daemon=True).start()
     with os.fdopen(os.dup(1), "wb") as answers, tempfile.TemporaryFile(buffering=0) as printed:
         for stream in (1, 2):
             os.dup2(printed.fileno(), stream)

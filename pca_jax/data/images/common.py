@@ -1,6 +1,8 @@
 """The limits and checks that every image format shares."""
 
+import errno
 import math
+import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -33,9 +35,14 @@ def reading(path: Path) -> Iterator[None]:
         raise
     except Unusable as error:
         raise InputError(f"{path} {error}") from None
-    except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
-        raise InputError(f"{error.filename or path} cannot be opened: {error.strerror}.") from None
     except Exception as error:
+        steps = [frame.f_code.co_name for frame, _ in traceback.walk_tb(error.__traceback__)]
+        if isinstance(error, ImportError) or "<module>" in steps[2:]:
+            raise ImportError(f"The library that reads {path.name} failed to load.") from error
+        # A damaged header can ask for a place before the file's start, which gives EINVAL.
+        if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
+            name = error.filename or path
+            raise InputError(f"{name} cannot be opened: {error.strerror}.") from None
         raise InputError(f"{path} is damaged or cut short. Copy or export it again.") from error
 
 
@@ -65,7 +72,7 @@ def is_axial(normal: np.ndarray) -> bool:
 
 def unfit_message(modality: str, fault: str) -> str:
     return (
-        f"is given as {modality}, but it is {fault}. Name the plain axial image. To use this one "
+        f"is given as {modality}, but it is {fault}. Name the plain image. To use this one "
         f"all the same, rename its column, as in {modality}_other, and list that in --modalities."
     )
 

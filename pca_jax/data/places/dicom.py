@@ -4,11 +4,11 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-import pydicom
 
 from pca_jax.data.images.common import Unusable, checked_shape, reading
 from pca_jax.data.images.dicom.decoder import decode_apart
 from pca_jax.data.images.dicom.header import read_file
+from pca_jax.data.images.dicom.library import pydicom
 from pca_jax.data.places.contours import fill_contours, slice_step_mm
 from pca_jax.data.places.segments import Segment, Segmentation, boxed
 from pca_jax.data.volume import Volume

@@ -247,3 +247,13 @@ def test_the_voxels_inside_an_outline(tmp_path, table, spacing):
 def test_files_from_other_programs(table, modality, centre):
     (lesion,) = load(CASES / table, (modality,)).lesions
     assert lesion.centre_lps == pytest.approx(centre, abs=0.5)
+
+
+def test_a_deflated_seg_that_unpacks_to_far_too_much_is_refused(tmp_path, table, monkeypatch):
+    monkeypatch.setattr("pca_jax.data.images.dicom.header.SMALL_BYTES", 2**16)
+    save_seg(path := tmp_path / "seg.dcm", {"Lesion": LESION})
+    dataset = pydicom.dcmread(path)
+    dataset.file_meta.TransferSyntaxUID = pydicom.uid.DeflatedExplicitVRLittleEndian
+    dataset.DataSetTrailingPadding = bytes(2**21)
+    dataset.save_as(path)
+    assert "seg.dcm unpacks to far more" in refusal(table({"mask": "seg.dcm"}))

@@ -27,7 +27,7 @@ class Layout(NamedTuple):
 
 def decode_plain(path: Path, shape: tuple[int, int, int], layout: Layout) -> np.ndarray:
     """Like `decode`, without parsing the header again, which would take most of the time."""
-    import pydicom
+    from pca_jax.data.images.dicom.library import pydicom
 
     options: dict[str, Any] = {**layout._asdict(), "pixel_keyword": "PixelData"}
     options |= dict(zip(("number_of_frames", "rows", "columns"), shape, strict=True))
@@ -39,7 +39,7 @@ def decode_plain(path: Path, shape: tuple[int, int, int], layout: Layout) -> np.
 
 
 def decode(path: Path) -> np.ndarray:
-    import pydicom
+    from pca_jax.data.images.dicom.library import pydicom
 
     dataset = pydicom.dcmread(io.BytesIO(path.read_bytes()), force=True)
     meta = dataset.file_meta

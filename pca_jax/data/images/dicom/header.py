@@ -101,7 +101,7 @@ def read_file(path: Path, keywords: tuple[str, ...] | None = None) -> File | Non
         start = file.read(1024)
         if start[128:132] != b"DICM" and not BARE_START.match(start):
             return None
-        from pydicom.filereader import read_partial
+        from pca_jax.data.images.dicom.library import pydicom
 
         size = path.stat().st_size
         if DEFLATED in start:
@@ -110,7 +110,7 @@ def read_file(path: Path, keywords: tuple[str, ...] | None = None) -> File | Non
         # pydicom asks for its position at every element, which is far quicker in memory.
         source = io.BytesIO(file.read()) if size <= IN_MEMORY_BYTES else file
         tags = None if keywords is None else _tags(keywords)
-        dataset = read_partial(source, is_pixels, force=True, specific_tags=tags)
+        dataset = pydicom.filereader.read_partial(source, is_pixels, force=True, specific_tags=tags)
         stopped_at = source.tell()
     meta = Header(dict(dataset.file_meta.items()))
     if dataset.preamble is not None and not meta.text("TransferSyntaxUID"):
