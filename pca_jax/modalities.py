@@ -44,7 +44,7 @@ class Modality(NamedTuple):
     series: SeriesRule | None = None  # without one, a series must be named in the table
 
 
-_OTHER_DIFFUSION_MAPS = r"\b(e ?adc|exp|exponential|fa|colfa|tensor|kurtosis)\b"
+_OTHER_DIFFUSION_MAPS = r"\b(e ?adc|(?<!mono )exp(onential)?|fa|colfa|tensor|kurtosis)\b"
 _T2_SERIES = SeriesRule(
     name=r"(?<!\d)t2(?!\d)",
     never=r"\b(loc|locali[sz]er|scout|survey|map|mapping|star|stir|flair|tirm)\b",

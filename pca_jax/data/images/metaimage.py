@@ -44,6 +44,11 @@ def read(path: Path) -> Channels:
             raise Unusable(f"has a damaged or cut data file, {name}. Copy it again.") from None
 
 
+def b_values(_: Path) -> tuple[float, ...]:
+    """The format has no place for them."""
+    return ()
+
+
 def _read_header(file: BinaryIO) -> dict[str, str]:
     header: dict[str, str] = {}
     for _ in range(MAX_HEADER_LINES):

@@ -37,17 +37,17 @@ def read(path: Path, trusted: str = "") -> Channels:
     unit = SECONDS_PER_UNIT.get(int(image.header["xyzt_units"]) & 0x38, 0)
     step_s = float(image.header["pixdim"][4]) * unit if count > 1 else 0
     times_s = tuple(step_s * index for index in range(count)) if step_s > 0 else ()
-    return Channels(values, affine, tuple(notes), _b_values(path, count), times_s)
+    listed = b_values(path)
+    return Channels(values, affine, tuple(notes), listed if len(listed) == count else (), times_s)
 
 
-def _b_values(path: Path, count: int) -> tuple[float, ...]:
+def b_values(path: Path) -> tuple[float, ...]:
     """From the .bval file that dcm2niix and FSL put beside a diffusion series."""
     beside = path.with_name(re.sub(r"(?i)\.nii(\.gz)?$", ".bval", path.name))
     if not beside.is_file():
         return ()
     with reading(beside):
-        b_values = tuple(map(float, beside.read_bytes().split()))
-    return b_values if len(b_values) == count else ()
+        return tuple(map(float, beside.read_bytes().split()))
 
 
 def _placement(header: Any, shape: tuple[int, ...], trusted: str) -> tuple[np.ndarray, list[str]]:

@@ -49,7 +49,13 @@ def read(path: Path) -> Channels:
         to_lps_mm = np.diag([*np.multiply(signs, [MM_PER_UNIT[unit] for unit in units]), 1.0])
         affine = to_lps_mm @ affine_of(directions[in_space].T, header["space origin"])
         values = _read_values(file, header, path).transpose(order).reshape(shape, order="F")
-    return Channels(values, affine, (), *_labels(fields, shape[3]), fields)
+    labels = (some if len(some) == shape[3] else () for some in _labels(fields))
+    return Channels(values, affine, (), next(labels), next(labels), fields)
+
+
+def b_values(path: Path) -> tuple[float, ...]:
+    with path.open("rb") as file:
+        return _labels(_read_header(file)[1])[0]
 
 
 def _read_header(file: BinaryIO) -> tuple[dict[str, Any], dict[str, str]]:
@@ -86,7 +92,7 @@ def _read_values(file: BinaryIO, header: dict[str, Any], path: Path) -> np.ndarr
     return values
 
 
-def _labels(fields: dict[str, str], count: int) -> tuple[tuple[float, ...], tuple[float, ...]]:
+def _labels(fields: dict[str, str]) -> tuple[tuple[float, ...], tuple[float, ...]]:
     """The channels' b-values and times, as 3D Slicer writes them for a multi-volume."""
     try:
         labels = tuple(map(float, fields.get("MultiVolume.FrameLabels", "").split(",")))
@@ -94,8 +100,6 @@ def _labels(fields: dict[str, str], count: int) -> tuple[tuple[float, ...], tupl
         return (), ()
     name = fields.get("MultiVolume.FrameIdentifyingDICOMTagName", "").lower()
     unit = SECONDS_PER_UNIT.get(fields.get("MultiVolume.FrameIdentifyingDICOMTagUnits", ""))
-    if len(labels) != count:
-        return (), ()
     if "b-value" in name:
         return labels, ()
     is_time = unit and "time" in name and "echo" not in name and "repetition" not in name

@@ -1,9 +1,12 @@
 """Which series and which exam a lesion gets."""
 
+from collections import Counter
+
 import numpy as np
 import pytest
 from pydicom import uid
 
+from pca_jax.data.images.dicom import search
 from pca_jax.data.images.dicom.finder import Finder
 from pca_jax.data.listing import Entry
 from pca_jax.errors import InputError
@@ -231,3 +234,45 @@ def test_a_child_process_finds_the_same_series(exams, monkeypatch):
     monkeypatch.setattr("pca_jax.data.images.dicom.search.read_frames", None)
     stack, _ = find(exams / "scans", "t2", study_date="20230201")
     assert_same_volume(stack.read(), scan(2053))
+
+
+@pytest.mark.parametrize(
+    ("modality", "header", "fault"),
+    [
+        ("t2", {"ScanOptions": "FS"}, "fat-suppressed"),
+        ("t2", {"SeriesDescription": "ax STIR"}, "fat-suppressed"),
+        ("t2", {"ScanningSequence": ["SE", "IR"], "InversionTime": 180}, "fat-suppressed"),
+        ("t2", {"SeriesDescription": "T2 map"}, "described as another kind"),
+        ("adc", {"SeriesDescription": "eADC"}, "described as another kind"),
+    ],
+)
+def test_a_named_series_that_only_resembles_its_column(tmp_path, modality, header, fault):
+    save_series(tmp_path, scan(), **header)
+    with pytest.raises(InputError, match=f"given as {modality}, but it is {fault}"):
+        read(tmp_path, modality)
+
+
+@pytest.mark.parametrize(
+    ("modality", "header"),
+    [
+        ("t2", {"SeriesDescription": "Ax T2 w/o fat sat"}),
+        ("adc", {"SeriesDescription": "ADC mono-exp"}),
+        ("dwi", {"DiffusionBValue": 500}),
+    ],
+)
+def test_a_named_series_that_is_ordinary(tmp_path, modality, header):
+    save_series(tmp_path, scan(), **header)
+    assert_same_volume(read(tmp_path, modality), scan())
+
+
+def test_few_headers_are_read_of_series_that_cannot_be_used(tmp_path, monkeypatch):
+    for number in range(4):
+        save_series(tmp_path / f"dyn{number}", scan(), SeriesDescription="dyn")
+    save_series(tmp_path / "sag", scan(1, tilt=(0, 90, 0)), SeriesDescription="T2 sag")
+    save_series(tmp_path / "tra", scan(), SeriesDescription="T2 tra")
+    seen, read_frames = [], search.read_frames
+    monkeypatch.setattr(
+        search, "read_frames", lambda path, _: seen.append(path.parent.name) or read_frames(path)
+    )
+    assert_same_volume(find(tmp_path, "t2")[0].read(), scan())
+    assert Counter(seen) == {"dyn0": 2, "dyn1": 1, "dyn2": 1, "dyn3": 1, "sag": 2, "tra": 7}

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from pca_jax.data.images.common import is_axial
+from pca_jax.data.images.dicom.frames import THIN_SLICE_MM
 from pca_jax.data.images.dicom.roles import DIFFUSION, LOW_B_VALUE, RULES
 from pca_jax.data.images.dicom.stack import Stack
 from pca_jax.data.listing import Entry
@@ -10,7 +11,6 @@ from pca_jax.data.volume import Point
 from pca_jax.errors import InputError
 from pca_jax.modalities import PHYSICAL
 
-THIN_SLICE_MM = 1.5  # such a series can be cut in any plane
 # UCUM codes, as multiples of a modality's base unit.
 UNITS = {"mm²/s": {"mm2/s": 1.0, "um2/ms": 1e-3, "um2/s": 1e-6, "10-6.mm2/s": 1e-6, "m2/s": 1e6}}
 
@@ -125,13 +125,17 @@ def compare_series(entry: Entry) -> None:
 
 
 def unfit_for(modality: str, stack: Stack) -> str:
-    """What keeps a series from being a modality that must be plain and axial, if anything."""
-    if modality not in RULES or not RULES[modality].is_plain_axial:
-        return ""
-    if stack.frames[0].kind.is_fat_suppressed:
-        return "fat-suppressed"
-    is_thin = len(stack.frames) > 1 and stack.frames[0].spacing_mm[2] <= THIN_SLICE_MM
-    return "" if is_axial(stack.normal) or is_thin else "sagittal or coronal"
+    """What keeps a series from serving as a modality, if anything."""
+    kind = stack.frames[0].kind
+    if modality in RULES and RULES[modality].is_plain_axial:
+        if kind.is_fat_suppressed:
+            return "fat-suppressed"
+        is_thin = len(stack.frames) > 1 and stack.frames[0].spacing_mm[2] <= THIN_SLICE_MM
+        if not (is_axial(stack.normal) or is_thin):
+            return "sagittal or coronal"
+    if kind.mimics == modality:
+        return "described as another kind of image, such as a localiser or an exponential map"
+    return ""
 
 
 def without_single_slices(stacks: list[Stack]) -> list[Stack]:

@@ -13,7 +13,7 @@ from pca_jax.data.images.dicom.choice import (
     unfit_for,
     without_single_slices,
 )
-from pca_jax.data.images.dicom.roles import DIFFUSION, RULES
+from pca_jax.data.images.dicom.roles import DIFFUSION, LOW_B_VALUE, RULES
 from pca_jax.data.images.dicom.search import Folder, scan_each, stacks_at
 from pca_jax.data.images.dicom.stack import Stack
 from pca_jax.data.listing import Entry
@@ -46,7 +46,7 @@ class Finder:
     def named(self, path: Path, modality: str, entry: Entry, channel: str = "") -> Stack | None:
         """The series in a folder, or the one that a file belongs to."""
         stacks = self._search(path, thorough=False)
-        if not any(stack.role == modality for stack in stacks):
+        if not any(stack.role == modality and not unfit_for(modality, stack) for stack in stacks):
             stacks = self._search(path, thorough=True)
         if is_several := len({stack.series.key for stack in stacks}) > 1:
             stacks = of_exam(stacks, entry)
@@ -67,7 +67,7 @@ class Finder:
             new = [
                 folder
                 for folder, old in zip(folders, known, strict=True)
-                if old is None or (roles is None and not old.frames)
+                if old is None or (roles is None and not old.is_whole)
             ]
             self._folders |= {folder.key: folder for folder in scan_each(new, roles)}
             return [self._folders[folder.key] for folder in folders]
@@ -101,7 +101,7 @@ def _as_named(stacks: list[Stack], modality: str, path: Path) -> list[Stack]:
     highest = max(stack.b_value or 0 for stack in fit)
     fit = [stack for stack in fit if stack.role != DIFFUSION or (stack.b_value or 0) == highest]
     needed = RULES[DIFFUSION].lowest_b_value
-    if modality == DIFFUSION and fit[0].b_value is not None and highest < needed:
+    if modality == DIFFUSION and fit[0].b_value is not None and highest <= LOW_B_VALUE:
         raise InputError(
             f"{path} is given as {modality}, but its highest b-value is {highest:g}. Name a "
             f"series with {needed:g} or more, or write b={highest:g} in a column "
@@ -112,7 +112,8 @@ def _as_named(stacks: list[Stack], modality: str, path: Path) -> list[Stack]:
 
 def _with_b_value(stacks: list[Stack], channel: str, path: Path, modality: str) -> list[Stack]:
     """In DICOM, a channel is a b-value."""
-    known = [s for s in stacks if s.b_value is not None and modality not in {*KNOWN} - {s.role}]
+    can_be_diffusion = modality == DIFFUSION or modality not in KNOWN
+    known = [stack for stack in stacks if stack.b_value is not None and can_be_diffusion]
     _, wanted = parse_channel(channel) or (False, None)
     if found := [stack for stack in known if round(stack.b_value or 0) == wanted]:
         return found

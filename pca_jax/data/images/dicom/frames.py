@@ -5,7 +5,9 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from pca_jax.data.images.common import checked_shape
+import numpy as np
+
+from pca_jax.data.images.common import checked_shape, is_axial
 from pca_jax.data.images.dicom import roles
 from pca_jax.data.images.dicom.decoder import Layout
 from pca_jax.data.images.dicom.header import MAPPING, File, Header, read_file
@@ -19,11 +21,12 @@ KEYWORDS = (
     *("SeriesInstanceUID", "PatientID", "StudyInstanceUID", "FrameOfReferenceUID"),
     *("StudyDate", "SeriesDate", "SeriesTime", "SeriesNumber", "InstanceNumber"),
     *("NumberOfFrames", "Rows", "Columns", "SamplesPerPixel", *BITS),
-    "LargestImagePixelValue",
+    *("LargestImagePixelValue", "ModalityLUTSequence"),
     *("SpacingBetweenSlices", "SliceThickness", "RescaleSlope", "RescaleIntercept", MAPPING),
     *PLACE,
     *roles.KEYWORDS,
 )
+THIN_SLICE_MM = 1.5  # such a series can be cut in any plane
 NO_HEADER = Header({})
 
 
@@ -74,6 +77,16 @@ class Frame(NamedTuple):
     @property
     def role(self) -> str:
         return self.kind.role
+
+    @property
+    def normal(self) -> np.ndarray:
+        return np.cross(self.orientation[:3], self.orientation[3:])
+
+    @property
+    def is_in_wrong_plane(self) -> bool:
+        """Whether its role needs axial slices, and cannot get them from its series."""
+        needs_axial = self.role in roles.RULES and roles.RULES[self.role].is_plain_axial
+        return needs_axial and self.spacing_mm[2] > THIN_SLICE_MM and not is_axial(self.normal)
 
 
 def read_frames(path: Path, with_headers: bool = False) -> list[Frame]:
@@ -129,7 +142,7 @@ def _pixels(path: Path, file: File) -> Pixels:
         refusal = "holds several slices without a position for each. Convert it to NIfTI."
     elif not file.is_compressed and spare_bytes not in (0, 1):
         refusal = "has pixels that do not fit its header. Export it again."
-    elif header.values(MAPPING) and _mapping(header) is None:
+    elif (header.values(MAPPING) or header.values("ModalityLUTSequence")) and not _mapping(header):
         refusal = "gives its values by a look-up table. Convert it to NIfTI with that applied."
     layout = None
     if file.plain_offset and not file.is_compressed:

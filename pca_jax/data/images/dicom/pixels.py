@@ -44,8 +44,11 @@ def check_decoded(stored: Mapping[Pixels, np.ndarray]) -> None:
     largest = {pixels: int(values.max()) for pixels, values in stored.items()}
     misstated = [p for p in stored if p.is_compressed and largest[p] != p.stated_largest]
     ceiling = max(WILD_FACTOR * sorted(largest.values())[-2:][0], WILD_FROM)
+    is_of_series = len({pixels.stated_largest for pixels in stored}) == 1
     for pixels in misstated:
         is_odd_one_out = pixels.stated_largest and len(misstated) <= len(stored) // 4
+        if is_of_series and largest[pixels] < pixels.stated_largest:
+            continue
         if is_odd_one_out or np.count_nonzero(stored[pixels] >= ceiling) >= WILD_PIXELS:
             raise InputError(
                 f"{pixels.path} is damaged: it decodes to values up to {largest[pixels]:,}, which "

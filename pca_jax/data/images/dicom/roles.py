@@ -16,10 +16,11 @@ RULES = dict(
 )
 ROLES = tuple(name for name in KNOWN if name in RULES)
 DIFFUSION = next(name for name, rule in RULES.items() if rule.lowest_b_value)
+SUPPRESSION = ("ScanOptions", "SpectrallySelectedSuppression")
 KEYWORDS = (
     *("Modality", "Manufacturer", "ImageType", "SeriesDescription", "ProtocolName"),
-    *("ScanningSequence", "ScanOptions", "SequenceName", "EchoTime", "RepetitionTime"),
-    *("SpectrallySelectedSuppression", "DiffusionBValue"),
+    *("ScanningSequence", "SequenceName", "EchoTime", "RepetitionTime"),
+    *("InversionTime", "DiffusionBValue", *SUPPRESSION),
 )
 B_VALUES = {
     "": "DiffusionBValue",
@@ -30,12 +31,14 @@ B_VALUES = {
 }
 GE_B_VALUE_OFFSET = 10**9
 MAX_B_VALUE = 50_000
+FAT_NULL_MS = (100, 300)  # inversion times at which fat gives no signal, as in STIR
 LOW_B_VALUE = 200  # a usual ADC map starts from this b-value or a lower one
 
 _FAT_IN_HEADER = re.compile(r"\b(fs|sfs|we|w|f|water|fat|op|opp phase|out phase)\b")
 _FAT_IN_NAME = re.compile(
-    r"(?<!no )(?<!non )(?<!without )(\b|(?<=t2)|(?<=t2w)|(?<=tse))"
-    r"(fs(t2w?)?|fat ?(sat|sup+)\w*|spair|spir|water|fat|opp|outphase)\b|dixon.* [wf]\b"
+    r"(?<!no )(?<!non )(?<!without )(?<!w o )(?<!wo )(\b|(?<=t2)|(?<=t2w)|(?<=tse))"
+    r"(fs(t2w?)?|fat ?(sat|sup+)\w*|spair|spir|stir|tirm|water|fat|opp|outphase)\b"
+    r"|dixon.* [wf]\b"
 )
 
 
@@ -44,16 +47,19 @@ class Kind(NamedTuple):
     is_typed: bool = False  # its image type says so, and not just its name
     is_fat_suppressed: bool = False
     skips_low_b: bool = False  # it was computed from high b-values only
+    mimics: str = ""  # the role that it only seems to have, as an exponential ADC map does
 
 
 def kind_of(header: Header, b_value: float | None) -> Kind:
     """What one frame's header says. A T2 image is `t2` in any plane."""
     if header.text("Modality") not in ("MR", "") or header.number("SamplesPerPixel", 1) != 1:
         return Kind()
+    is_inverted = "IR" in header.text("ScanningSequence")
+    nulls_fat = is_inverted and FAT_NULL_MS[0] <= header.number("InversionTime") <= FAT_NULL_MS[1]
     return _kind(
         header.text("FrameType") or header.text("ImageType"),
         name_of(header),
-        f"{header.text('ScanOptions')} {header.text('SpectrallySelectedSuppression')}",
+        "fs" if nulls_fat else " ".join(map(header.text, SUPPRESSION)),
         header.text("SequenceName"),
         bool(b_value),
         _spin_echo_ms(header),
@@ -100,6 +106,7 @@ def _kind(
     image_type, name = _words(image_type), _words(name)
     both = f"{image_type} / {name}"
     is_acquired = has_b and image_type.startswith("original") and "dwi" in name
+    fat = _FAT_IN_HEADER.search(f"{image_type} {_words(options)}") or _FAT_IN_NAME.search(name)
     for role, rule in RULES.items():
         is_typed = bool(rule.image_type and re.search(rule.image_type, image_type))
         is_named = bool(re.search(rule.name, name)) and not re.search(rule.name_unless, both)
@@ -107,14 +114,13 @@ def _kind(
         is_timed = rule.spin_echo_ms and rule.spin_echo_ms[0] <= echo_ms <= rule.spin_echo_ms[1]
         if is_typed or is_named or is_timed or (has_b and rule.lowest_b_value):
             if re.search(rule.never, both):
-                break
-            fat = _FAT_IN_HEADER.search(f"{image_type} {_words(options)}")
+                return Kind(is_fat_suppressed=bool(fat), mimics=role)
             lowest = re.search(r"ep_b(\d+)_\d", sequence) or re.search(
                 r"\bb ?(\d+) b? ?\d{3}", name
             )
             skips_low_b = "high b" in name or bool(lowest and int(lowest[1]) > LOW_B_VALUE)
-            return Kind(role, is_typed, bool(fat or _FAT_IN_NAME.search(name)), skips_low_b)
-    return Kind()
+            return Kind(role, is_typed, bool(fat), skips_low_b)
+    return Kind(is_fat_suppressed=bool(fat))
 
 
 def _words(name: str) -> str:

@@ -30,6 +30,7 @@ class Folder:
     frames: list[Frame] = field(default_factory=list)
     patients: set[str] = field(default_factory=set)
     damage: list[str] = field(default_factory=list)
+    is_whole: bool = False  # every file was read
 
     @property
     def key(self) -> tuple[Path, tuple[str, ...]]:
@@ -47,14 +48,22 @@ def walk(root: Path) -> Iterator[Folder]:
         seen.add(real)
 
 
-def scan(folder: Folder, roles: Collection[str] | None, with_headers: bool = False) -> Folder:
+def scan(
+    folder: Folder,
+    roles: Collection[str] | None,
+    with_headers: bool = False,
+    passed_over: set[tuple[str, str, int]] | None = None,
+) -> Folder:
     """Read the folder's headers, unless a sample shows one series that cannot have a role.
 
     Args:
         folder: Where the frames, the patients and the messages about damaged files are put.
         roles: The modalities that are looked for, or None to read every file.
         with_headers: Whether each frame keeps its whole header.
+        passed_over: What other folders without a role were like. A dynamic series is often dozens
+            of such folders, and one header is enough to know another.
     """
+    passed_over = set() if passed_over is None else passed_over
     read: dict[str, list[Frame]] = {}
 
     def frames_of(names: Iterable[str]) -> list[Frame]:
@@ -69,11 +78,18 @@ def scan(folder: Folder, roles: Collection[str] | None, with_headers: bool = Fal
 
     # In order of size, each series' files lie together whatever their names.
     files = sorted(folder.files, key=lambda name: _size(f"{folder.path}/{name}"))
-    sample = frames_of(files[::FILES_PER_PROBE][:-1] + files[:1] + files[-1:])
+    sample = frames_of(files[:1])
+    like = {(f.series.patient, f.series.name, len(files)) for f in sample if not f.role}
+    if like.isdisjoint(passed_over):
+        sample = frames_of(files[::FILES_PER_PROBE][:-1] + files[-1:])
     is_one_series = len({frame.series.key for frame in sample}) == 1
     is_plain = all(len(frames) == 1 for frames in read.values())
     if roles is None or not (is_one_series and is_plain) or _may_have(sample, roles):
-        folder.frames = frames_of(folder.files)
+        folder.frames, folder.is_whole = frames_of(folder.files), True
+    elif all(frame.is_in_wrong_plane for frame in sample):
+        folder.frames = sample  # enough to say why the series is not used
+    else:
+        passed_over |= {one for one in like if one[1]}
     folder.patients = {frame.series.patient for frame in folder.frames or sample}
     return folder
 
@@ -92,7 +108,8 @@ def scan_on_all_cores(folders: Sequence[Folder], roles: Collection[str]) -> list
 
 
 def _scan_here(folders: Sequence[Folder], roles: Collection[str] | None) -> list[Folder]:
-    return [scan(folder, roles) for folder in folders]
+    passed_over: set[tuple[str, str, int]] = set()
+    return [scan(folder, roles, passed_over=passed_over) for folder in folders]
 
 
 def stacks_in(folders: Iterable[Folder]) -> list[Stack]:
@@ -145,7 +162,7 @@ def all_stacks(path: Path) -> list[Stack]:
 
 def _may_have(sample: list[Frame], roles: Collection[str]) -> bool:
     """A map can lie among its diffusion images, so either one is a reason to look for both."""
-    found = {frame.role for frame in sample}
+    found = {frame.role for frame in sample if not frame.is_in_wrong_plane}
     return not found.isdisjoint(roles) or all(
         any(map(is_diffusion, some)) for some in (found, roles)
     )

@@ -43,7 +43,7 @@ class Stack:
 
     @cached_property
     def normal(self) -> np.ndarray:
-        return np.cross(self.frames[0].orientation[:3], self.frames[0].orientation[3:])
+        return self.frames[0].normal
 
     @cached_property
     def _slots(self) -> tuple[np.ndarray, np.ndarray]:
