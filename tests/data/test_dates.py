@@ -7,7 +7,7 @@ from tests.data.writers import load, patient_row, save_table
 
 def read(*texts):
     entries = [Entry(where="", patient="p", lesion="") for _ in texts]
-    read_study_dates(entries, texts)
+    read_study_dates(entries, texts, True)
     return ["".join(entry.problems) or entry.study_date for entry in entries]
 
 

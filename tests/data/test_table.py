@@ -257,3 +257,21 @@ def test_written_identifiers_are_no_formulas_and_read_back(tmp_path_factory, nam
         row.cells["patient"] for row in read_rows(path, "patient", {}, CohortSettings())
     ] == names
     assert path.read_text().endswith("'=1+1,1,-0.5\n''=1,1,-0.5\n-5,1,-0.5\n007,1,-0.5\n")
+
+
+def test_columns_of_a_clinical_table_that_resemble_known_ones(tmp_path):
+    extra = {"Gleason score": "3+4", "Gleason sum": 7, "DCE": "yes", "study_date": "01/02/2024"}
+    extra |= {"Overall PI-RADS": 4, "PSAD at biopsy": 0.2}
+    cohort = load(save_table(tmp_path, patient_row(tmp_path, 0, **extra)))
+    assert cohort.lesions[0].covariates.items() >= {"dce": "yes", "pirads": "4"}.items()
+    assert any("psad_at_biopsy is not read as psa_density" in text for text in cohort.remarks)
+
+
+def test_a_sheet_of_clinical_data_beside_the_lesions(tmp_path):
+    book, row = openpyxl.Workbook(), patient_row(tmp_path, 0)
+    book.active.append(["Patient ID", "Age"])
+    lesions = book.create_sheet("Lesions")
+    lesions.append(list(row))
+    lesions.append(list(row.values()))
+    book.save(tmp_path / "table.xlsx")
+    assert len(load(tmp_path / "table.xlsx")) == 1

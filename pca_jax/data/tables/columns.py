@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Collection
 from functools import lru_cache
 
 from pca_jax.data.tables.cells import column_name
@@ -27,8 +28,9 @@ SPELLINGS = {
     "label": r"label|cspca|clinsig",
     "ggg": r"ggg|(isup|gleason)?gradegroup|isup(grade|gg)?",
     "gleason": r"gleason(score|sum)?",
-    "pirads": r"pirads(v?(1|2|20|21))?(score|category)?(v(1|2|20|21))?(15)?",
-    "psa_density": r"psa(d|dens|density)(ng(ml|cc|cm3|per|2)+)?",
+    "pirads": r"(lesion|overall|final|mri?)?pirads((v|version)?(1|2|20|21))?(overall|assessment)?"
+    r"(score|category)?(v(1|2|20|21))?(15|1to5)?",
+    "psa_density": r"psa(d|dens|density)((in)?[nuμ]g(m?l|cc|cm3|per|g|2)+)?",
     "psa": r"psa(level)?(ngml|[uμ]gl)?",
     "age": r"age(y|yrs|years)?",
     "prostate_volume": r"prostatevol(ume)?(ml|cc|cm3)?",
@@ -40,6 +42,7 @@ SPELLINGS = {
     "dicom": r"dicom(folder)?",
     **{name: rf"{name.replace('_', '')}(mm)?" for name in CENTRE_COLUMNS},
 }
+RESEMBLING = {"pirads": r"pi_?rads", "psa_density": r"psa_?d(ens|\b|_)"}
 
 
 @lru_cache(maxsize=2**16)
@@ -48,6 +51,17 @@ def known_name(header: str) -> str:
     letters = re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", header).lower())
     matches = (name for name, spelling in SPELLINGS.items() if re.fullmatch(spelling, letters))
     return next(matches, column_name(header))
+
+
+def unrecognised(columns: Collection[str]) -> list[str]:
+    """A remark for each column that resembles a baseline's, so that none is lost unnoticed."""
+    return [
+        f"The column {column} is not read as {name}, so the report will not compare the model with "
+        f"it. If it should, name it {name}."
+        for name, pattern in RESEMBLING.items()
+        for column in columns
+        if name not in columns and re.search(pattern, column)
+    ]
 
 
 def is_reserved(column: str) -> bool:

@@ -13,8 +13,11 @@ EXCEL_EPOCH = datetime(1899, 12, 30)
 YEARS = range(1980, 2100)
 
 
-def read_study_dates(entries: Sequence[Entry], texts: Sequence[str]) -> None:
-    """Give each entry its date. One date such as 25/03/2024 settles the order of all the others."""
+def read_study_dates(entries: Sequence[Entry], texts: Sequence[str], are_needed: bool) -> None:
+    """Give each entry its date. One date such as 25/03/2024 settles the order of all the others.
+
+    An unclear date is a problem only if the dates `are_needed`, to pick exams among DICOM files.
+    """
     readings = {text: _readings(text) for text in set(texts) if not cells.is_blank(text)}
     orders = {order for dates in readings.values() if len(dates) == 1 for order in dates}
     for entry, text in zip(entries, texts, strict=True):
@@ -25,7 +28,7 @@ def read_study_dates(entries: Sequence[Entry], texts: Sequence[str]) -> None:
             dates = {order: dates[order] for order in orders}
         if len(set(dates.values())) == 1:
             entry.study_date = next(iter(dates.values()))
-        else:
+        elif are_needed:
             fault = "could have the day or the month first" if dates else "is not a whole date"
             entry.problems.append(
                 f"{STUDY_DATE} is {text!r}, which {fault}. Write it as year-month-day, such as "

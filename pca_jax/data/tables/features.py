@@ -21,6 +21,7 @@ NOT_MEASURED = {
     *("fold", "split", "site", "zone", "ijk", "pos", "label", "labels", "outcome", "target"),
     *("class", "truth", "gt", "cspca", "clinsig", "significant", "significance", "malignant"),
     *("cancer", "ggg", "gg", "gs", "gleason", "isup", "grade", "diagnosis", "histology"),
+    *("histopathology", "pathology", "malignancy", "benign", "cores", "epe", "recurrence"),
 }
 MOST_GRADES = 10  # distinct values in a column that could be a grade
 FEWEST_TO_JUDGE = 5  # lesions of each class, from which a perfect match is no accident

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from pca_jax.data.images.common import reading
 from pca_jax.data.tables.cells import column_name
-from pca_jax.data.tables.columns import known_name
+from pca_jax.data.tables.columns import PLACE_COLUMNS, is_reserved, known_name
 from pca_jax.data.tables.formats import WORKBOOKS, Lines, lines_of_frame, readings_of
 from pca_jax.errors import InputError
 from pca_jax.settings import CohortSettings
@@ -44,6 +44,11 @@ def read_rows(
                     widths[row] = sum(map(bool, line))
         return max(widths, key=widths.__getitem__, default=None)
 
+    def has_places(name: str, row: int) -> bool:
+        """A sheet of clinical data beside the lesions' has none."""
+        header = next(itertools.islice(readings[name](), row, None))
+        return not set(PLACE_COLUMNS).isdisjoint(_names(header, aliases))
+
     with reading(path):
         readings = readings_of(path, settings)
         found = {name: row for name in readings if (row := header_row(readings[name])) is not None}
@@ -52,6 +57,7 @@ def read_rows(
                 f"{path} has no header row with a column named {key}. Name the columns in the "
                 "first row, starting with patient and lesion."
             )
+        found = {name: row for name, row in found.items() if has_places(name, row)} or found
         if path.suffix.lower() in WORKBOOKS and len(found) > 1:
             raise InputError(
                 f"{path} lists lesions on several sheets: {', '.join(found)}. "
@@ -78,10 +84,14 @@ def rows_of_frame(frame: "DataFrame") -> list[Row]:
 
 
 def _names(header: list[str], aliases: Mapping[str, str]) -> list[str]:
-    """A column that bears a known name itself outranks another spelling of that name."""
+    """A column that bears a known name itself outranks another spelling of that name.
+
+    Two spellings of a column that a table can do without, such as a Gleason score, keep their own.
+    """
     plain = list(map(column_name, header))
-    taken = set(plain)
-    known = (aliases.get(name) or known_name(name) for name in plain)
+    known = [aliases.get(name) or known_name(name) for name in plain]
+    repeated = (name for name, count in Counter(known).items() if count > 1)
+    taken = {*plain, *(name for name in repeated if name == "lesion" or not is_reserved(name))}
     return [own if name in taken else name for own, name in zip(plain, known, strict=True)]
 
 

@@ -1,5 +1,6 @@
-"""The lesion table: one row a lesion."""
+"""The lesion table: one row for each lesion."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -16,6 +17,7 @@ from pca_jax.data.tables.columns import (
     PLACE_COLUMNS,
     STUDY_DATE,
     is_reserved,
+    unrecognised,
 )
 from pca_jax.data.tables.covariates import is_mostly_text, tidy
 from pca_jax.data.tables.dates import read_study_dates
@@ -29,6 +31,8 @@ from pca_jax.errors import InputError
 from pca_jax.modalities import KNOWN, PHYSICAL
 from pca_jax.parallel import map_streams
 from pca_jax.settings import CohortSettings
+
+FINDING = re.compile(r"(?i)[0-5+]|y(es)?|no?|true|false|pos(itive)?|neg(ative)?")
 
 
 class Table(NamedTuple):
@@ -47,9 +51,13 @@ def list_table(table: Table, wanted: Sequence[str], settings: CohortSettings) ->
     rows = plain_rows(without_diagnostics(table.rows), remarks)
     listing = Listing(entries=[start_entry(row) for row in rows], remarks=remarks)
     listing.label_column = read_labels(table.name, rows, listing, settings)
-    read_study_dates(listing.entries, [row.cells.get(STUDY_DATE, "") for row in rows])
+    remarks += unrecognised(rows[0].cells)
     image_columns = _image_columns(rows, wanted)
     taken = {*filter(is_reserved, rows[0].cells), *image_columns, listing.label_column}
+    acquired = taken & set(ACQUIRED_COLUMNS)
+    taken -= {name for name in acquired if _holds_findings(rows, name, table.folder)}
+    dates = [row.cells.get(STUDY_DATE, "") for row in rows]
+    read_study_dates(listing.entries, dates, _names_dicom(rows, taken, image_columns))
     listing.has_images = bool(image_columns or taken & {"dicom", *ACQUIRED_COLUMNS})
     listing.has_places = bool(taken & set(PLACE_COLUMNS)) or rows[0].cells.keys() >= set("xyz")
     needs_places = bool(wanted) and listing.has_images
@@ -65,7 +73,7 @@ def list_table(table: Table, wanted: Sequence[str], settings: CohortSettings) ->
         for index in (index for index in indices if not rows[index].misfit):
             row, entry = rows[index], listing.entries[index]
             entry.covariates = covariates(row, taken)
-            entry.cells = _cells_to_repeat(row, table.folder)
+            entry.cells = _cells_to_repeat(row, table.folder, taken)
             _read_measures(row, entry)
             if is_placed or not needs_places:
                 with entry.collecting_problems():
@@ -109,9 +117,21 @@ def _image_columns(rows: list[Row], wanted: Sequence[str]) -> list[str]:
     return [name for name in rows[0].cells if not is_reserved(name) and names_images(name)]
 
 
-def _cells_to_repeat(row: Row, folder: Path) -> dict[str, str]:
+def _holds_findings(rows: list[Row], column: str, folder: Path) -> bool:
+    """In a radiologist's table, `dce` says whether the lesion enhances, and names no series."""
+    texts = [row.cells[column] for row in rows if not cells.is_blank(row.cells[column])]
+    return bool(texts) and all(FINDING.fullmatch(t) and not (folder / t).exists() for t in texts)
+
+
+def _names_dicom(rows: list[Row], taken: set[str], image_columns: list[str]) -> bool:
+    columns = taken & {"dicom", *ACQUIRED_COLUMNS, *image_columns}
+    texts = (row.cells[column] for row in rows for column in columns)
+    return not all(cells.is_blank(text) or format_of(text) for text in texts)
+
+
+def _cells_to_repeat(row: Row, folder: Path, taken: set[str]) -> dict[str, str]:
     repeated = {}
-    for name, text in row.cells.items():
+    for name, text in ((name, text) for name, text in row.cells.items() if name in taken):
         if name.endswith(CHANNEL_SUFFIX) and text:
             repeated[name] = text
         elif name in ("mask", "dicom", *ACQUIRED_COLUMNS) and not cells.is_blank(text):
