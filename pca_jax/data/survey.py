@@ -96,7 +96,7 @@ def _read_image(
         if reading.axes is None:
             reading.axes = lesion_axes(volume)
         reading.grids[modality] = volume.grid
-        if outside_mm > tolerance:
+        if outside_mm > max(tolerance, NOTICEABLE_MM):
             reading.missing[modality] = (
                 f"it lies {outside_mm:.1f} mm outside its {modality} image "
                 f"(--cohort.outside_mm is {tolerance:g})"

@@ -5,7 +5,7 @@ import pytest
 from pca_jax.data.checks.frame import check_frame
 from pca_jax.data.listing import Listing
 from pca_jax.data.loading import inspect
-from pca_jax.data.volume import mirrored
+from pca_jax.data.volume import Volume, mirrored
 from pca_jax.settings import Settings
 from tests.data.writers import AT_CENTRE, load, patient_row, refusal, save, save_table, scan
 
@@ -75,3 +75,31 @@ def test_mixed_b_values_are_a_caution(tmp_path):
     (caution,) = load(dicom_table(tmp_path, headers, "dwi"), ("dwi",)).cautions
     assert "1000 in 1 lesion and 1400 in 2 lesions" in caution
     assert load(dicom_table(tmp_path / "same", headers[1:], "dwi"), ("dwi",)).cautions == ()
+
+
+def test_one_person_under_several_names_among_other_patients(tmp_path):
+    ids = ["17"] * 4 + ["18", "19", "20"]
+    assert "same DICOM PatientID" in refusal(dicom_table(tmp_path, [{"PatientID": n} for n in ids]))
+
+
+def test_a_site_of_one_doubtful_lesion_does_not_hide_the_next_site(tmp_path):
+    rows, swapped = wide_scans(tmp_path, 9, site="C"), {"x_lps": -12.3, "y_lps": 20.6}
+    wrong = [row | swapped | {"site": site} for row, site in zip(rows, "ABB", strict=False)]
+    assert "centres of site B" in refusal(save_table(tmp_path, *wrong, *rows[3:]))
+
+
+def test_a_channel_that_is_named_by_number_has_its_b_value(tmp_path):
+    rows = []
+    for n, b in enumerate((1000, 1400)):
+        values = np.stack([scan(n + 2).voxels, scan(n).voxels], axis=3)
+        save(tmp_path / f"{n}.nii", Volume(values, scan().affine))
+        (tmp_path / f"{n}.bval").write_text(f"0 {b}")
+        rows.append({"patient": n, **AT_CENTRE, "dwi": f"{n}.nii", "dwi_channel": 1})
+    (caution,) = load(save_table(tmp_path, *rows), ("dwi",)).cautions
+    assert "1000 in 1 lesion and 1400 in 1 lesion" in caution
+
+
+def test_an_image_that_may_have_lost_its_geometry_is_flagged(tmp_path):
+    save(tmp_path / "t2.nii", Volume(scan().voxels, np.eye(4)))
+    row = {"patient": "a", "x_lps": 5, "y_lps": 5, "z_lps": 3, "t2": "t2.nii"}
+    assert "lost its geometry" in load(save_table(tmp_path, row)).lesions[0].flags[0]

@@ -16,6 +16,7 @@ from pca_jax.data.volume import Grid, Point, mirrored
 GLAND_WITHIN_MM = 35.0  # of the middle of the field, for 19 lesions in 20 and more
 CLEARLY_NEARER_MM = 12.0
 FEWEST_LESIONS = 2
+SUSPECT = "its mark would lie nearer the middle with LPS and RAS swapped"
 MAJORITY = 3  # lesions that fit only the other frame, for each that fits only the declared one
 
 
@@ -34,10 +35,8 @@ def check_frame(listing: Listing, readings: Sequence[Reading], outside_mm: float
         if len(suspects) < len(group) / 3 or len(suspects) <= MAJORITY * against:
             continue
         if len(suspects) < FEWEST_LESIONS and max(votes) < 2:
-            suspects[0].flags.append(
-                "its mark would lie nearer the middle with LPS and RAS swapped"
-            )
-            return
+            suspects[0].flags += [SUSPECT] * (SUSPECT not in suspects[0].flags)
+            continue
         declared = suspects[0].frame
         other = "ras" if declared == "lps" else "lps"
         listing.problems.append(

@@ -13,7 +13,8 @@ from pca_jax.wording import counted, listed
 PLACEHOLDER = re.compile(
     r"(?i)[\W0x_]*|(anon[a-z]*|unknown|none|patient|removed|deid[a-z]*)[\W0_]*"
 )
-MOST_NAMES_OF_ONE_PERSON = 3
+MOST_NAMES_OF_ONE_PERSON = 10  # as when each of a patient's yearly exams has a name
+MOST_PATIENTS = 0.8
 
 
 def check_shared_images(readings: Sequence[Reading]) -> None:
@@ -45,9 +46,10 @@ def check_patient_ids(listing: Listing) -> None:
                 site = sites.setdefault(entry.covariates.get(SITE, ""), {})
                 site.setdefault(identifier, {}).setdefault(entry.patient, entry)
     for site in sites.values():
+        everyone = {name for patients in site.values() for name in patients}
         for first, *others in (list(patients.values()) for patients in site.values()):
-            is_everyone = len(site) == 1 and len(others) > 1
-            if is_everyone or len(others) >= MOST_NAMES_OF_ONE_PERSON:
+            is_usual = len(others) > 1 and len(others) + 1 >= MOST_PATIENTS * len(everyone)
+            if is_usual or len(others) >= MOST_NAMES_OF_ONE_PERSON:
                 listing.remarks.append(
                     f"{len(others) + 1} patients have the same DICOM PatientID, which is taken to "
                     "be an anonymiser's. Only the table tells them apart."
@@ -66,7 +68,7 @@ def check_b_values(listing: Listing, readings: Sequence[Reading]) -> None:
     counts: dict[str, Counter[float]] = {}
     for reading in readings:
         for modality in (name for name in reading.crops if not modality_of(name).quantity):
-            if b_value := getattr(reading.entry.images[modality], "b_value", 0):
+            if (b_value := getattr(reading.entry.images[modality], "b_value", None)) is not None:
                 counts.setdefault(modality, Counter())[round(b_value, -1)] += 1
     for modality, lesions in counts.items():
         if len(lesions) > 1:
