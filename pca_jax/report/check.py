@@ -15,6 +15,7 @@ from pca_jax.data.survey import Reading
 from pca_jax.data.tables.covariates import abridged
 from pca_jax.data.volume import Volume
 from pca_jax.errors import InputError
+from pca_jax.evaluation.doubts import MANY_EXCLUDED
 from pca_jax.maps.advice import computable
 from pca_jax.modalities import modality_of, title_of
 from pca_jax.report.csv_files import write_csv
@@ -26,7 +27,6 @@ from pca_jax.running.loading import runs_of
 from pca_jax.running.method import needs_of
 from pca_jax.settings import Settings
 
-MANY_EXCLUDED = 0.1  # as a share of the lesions
 SHOWN_REMARKS = 12
 OUTCOMES = {1: "positive", 0: "negative", None: "unlabelled"}
 
@@ -43,7 +43,7 @@ class _Examiner:
         assert centre is not None and axes is not None
         picture = illustrate(volume, centre, axes, entry.outline)
         self.pictures[id(reading)][title_of(modality)] = jpeg_uri(picture)
-        if modality in reading.missing:
+        if modality in reading.missing or min(volume.voxels.shape) == 1:
             return
         if modality_of(modality).is_reference:
             levels = grey_levels(volume, centre, axes, margin=False)

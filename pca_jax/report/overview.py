@@ -15,12 +15,14 @@ def illustrate(
 ) -> Image.Image:
     """Two panels with the lesion marked, or outlined in the close-up if it has an outline.
 
-    The patient's left is on the right. A lesion beyond the outer slices is shown on the nearest.
+    They show the image's slice that is nearest to the lesion, with the patient's left on the right.
     """
     to_index = np.linalg.solve(volume.affine[:3, :3], axes)
     centre, last = volume.grid.to_index(centre_lps), np.array(volume.voxels.shape) - 1
     across = np.abs(to_index[:, 2] * volume.spacing_mm).argmax()
     centre += to_index[:, 2] * (np.clip(centre, 0, last) - centre)[across] / to_index[across, 2]
+    plane = Image.fromarray(np.take(volume.voxels, round(centre[across]), across))
+    in_plane = [axis for axis in (2, 1, 0) if axis != across]  # as Pillow counts: column, row
     to_mm = np.linalg.inv(to_index)[:2]
     middle_mm, half_mm = to_mm @ (last / 2 - centre), np.abs(to_mm) @ (last + 1) / 2
     low_mm, high_mm = np.minimum(middle_mm - half_mm, -10), np.maximum(middle_mm + half_mm, 10)
@@ -28,17 +30,17 @@ def illustrate(
 
     picture = Image.new("RGB", (2 * PANEL_PIXELS, PANEL_PIXELS))
     for position, (middle, side_mm) in enumerate(views):
-        steps = ((np.arange(PANEL_PIXELS) + 0.5) / PANEL_PIXELS - 0.5) * side_mm
-        offsets = np.stack(np.meshgrid(middle[0] + steps, middle[1] + steps))
-        index = np.tensordot(to_index[:, :2], offsets, 1) + centre[:, None, None]
-        values = ndimage.map_coordinates(volume.voxels, index, order=1, mode="nearest")
-        beyond = (np.abs(index - last[:, None, None] / 2) > last[:, None, None] / 2 + 0.5).any(0)
-        panel, is_close_up = grey(np.where(beyond, np.nan, values)), side_mm == CLOSE_UP_MM
-        if (
-            is_close_up
-            and outline
-            and (inside := _inside(outline, centre_lps, axes, offsets)).any()
-        ):
+        corner = centre + 0.5 + to_index[:, :2] @ (middle - side_mm / 2)
+        to_pixel = np.column_stack([to_index[:, :2] * side_mm / PANEL_PIXELS, corner])[in_plane]
+        values = plane.transform(
+            (PANEL_PIXELS, PANEL_PIXELS),
+            Image.Transform.AFFINE,
+            to_pixel.ravel().tolist(),
+            Image.Resampling.BILINEAR,
+            fillcolor=np.nan,
+        )
+        panel, is_close_up = grey(np.asarray(values)), side_mm == CLOSE_UP_MM
+        if is_close_up and outline and (inside := _inside(outline, centre_lps, axes)).any():
             draw_outline(panel, inside)
         else:
             draw_mark(panel, 0.5 - middle / side_mm)
@@ -48,9 +50,10 @@ def illustrate(
     return picture
 
 
-def _inside(
-    outline: Volume, centre_lps: Point, axes: np.ndarray, offsets_mm: np.ndarray
-) -> np.ndarray:
+def _inside(outline: Volume, centre_lps: Point, axes: np.ndarray) -> np.ndarray:
+    """Which pixels of the close-up lie inside the outline."""
+    places_mm = ((np.arange(PANEL_PIXELS) + 0.5) / PANEL_PIXELS - 0.5) * CLOSE_UP_MM
+    offsets_mm = np.stack(np.meshgrid(places_mm, places_mm))
     steps = np.linalg.solve(outline.affine[:3, :3], axes[:, :2])
     index = np.tensordot(steps, offsets_mm, 1) + outline.grid.to_index(centre_lps)[:, None, None]
     return ndimage.map_coordinates(outline.voxels, index, order=0, mode="grid-constant") > 0

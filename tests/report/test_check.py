@@ -34,7 +34,7 @@ def test_the_resolved_table_gives_the_same_cohort(tmp_path, capsys):
         patient_row(tmp_path, 2, levels, adc=""),
     ]
     table, out = save_table(tmp_path, *rows), tmp_path / "out"
-    check(table, out, Settings(cohort=CohortSettings(adc_unit=1e-5)))
+    check(table, out, Settings(recipe="squares", cohort=CohortSettings(adc_unit=1e-5)))
     assert "Lesions: 2 (1 positive, 1 negative)" in capsys.readouterr().out
     assert_same_cohort(load(out / "lesions.csv"), load(table, adc_unit=1e-5))
     assert sorted(path.name for path in out.iterdir()) == ["check.html", "lesions.csv"]
