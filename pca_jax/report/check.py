@@ -15,7 +15,6 @@ from pca_jax.data.survey import Reading
 from pca_jax.data.tables.covariates import abridged
 from pca_jax.data.volume import Volume
 from pca_jax.errors import InputError
-from pca_jax.evaluation.doubts import MANY_EXCLUDED
 from pca_jax.maps.advice import computable
 from pca_jax.modalities import modality_of, title_of
 from pca_jax.report.csv_files import write_csv
@@ -27,6 +26,7 @@ from pca_jax.running.loading import runs_of
 from pca_jax.running.method import needs_of
 from pca_jax.settings import Settings
 
+MANY_EXCLUDED = 0.1  # as a share of the lesions
 SHOWN_REMARKS = 12
 OUTCOMES = {1: "positive", 0: "negative", None: "unlabelled"}
 
