@@ -70,7 +70,7 @@ def predict(model: Model, cohort: Cohort, *, cache: Cache | str | Path | None = 
         [model],
         [scores[held_out]],
         thresholds=[{name: one[held_out] for name, one in scoring.thresholds.items()}],
-        scheme="This is an external validation: a saved model scored lesions that were new to it.",
+        scheme="This is an external validation of a saved model, on lesions it was not trained on.",
         others={},
         facts={
             "training": dict(model.training),
