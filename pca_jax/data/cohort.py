@@ -20,20 +20,37 @@ class Needs(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Lesion:
+    """One lesion, with the part of each image that lies around it.
+
+    Args:
+        patient: The patient's name in the table.
+        lesion: The lesion's name, which is unique within the patient.
+        centre_lps: Its centre in mm, on axes that point left, posterior and superior.
+        crops: For each modality, the normalised image around the centre.
+        scans: For each modality, a fingerprint of the whole image's voxels. A lesion without images
+            has one of its values in the table.
+        missing: For each modality that says nothing of this lesion, the reason. A failed map is
+            listed here, and still has its crop.
+        flags: What deserves a look.
+        axes: The directions of the crops' axes, as columns in LPS.
+        outline: A crop that is 1 inside the lesion and 0 outside, or None for a point.
+        label: 1 if it is positive, 0 if it is negative, and None if that is not known.
+        size_mm: Its longest diameter, if known.
+        covariates: The table's other cells as text, such as `zone`, `site` and `fold`.
+    """
+
     patient: str
     lesion: str
     centre_lps: tuple[float, float, float]
     crops: Mapping[str, Crop]
-    # By modality, a fingerprint of the whole image's voxels; without images, one of its values.
     scans: Mapping[str, str]
-    # By modality, why the image says nothing of this lesion. A failed map still has its crop.
     missing: Mapping[str, str] = field(default_factory=dict)
-    flags: tuple[str, ...] = ()  # what deserves a look
-    axes: np.ndarray = field(default_factory=lambda: np.eye(3))  # of the crops, as LPS columns
-    outline: Crop | None = None  # 1 inside the lesion and 0 outside, on the crops' axes
+    flags: tuple[str, ...] = ()
+    axes: np.ndarray = field(default_factory=lambda: np.eye(3))
+    outline: Crop | None = None
     label: int | None = None
     size_mm: float | None = None
-    covariates: Mapping[str, str] = field(default_factory=dict)  # zone, fold, site, ...
+    covariates: Mapping[str, str] = field(default_factory=dict)
 
     def __repr__(self) -> str:
         sizes = {name: "x".join(map(str, crop.voxels.shape)) for name, crop in self.crops.items()}
@@ -51,15 +68,29 @@ class Exclusion:
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Cohort:
+    """The lesions that a recipe is trained on or scores, as `load_cohort` gives them.
+
+    Args:
+        lesions: The lesions that can be used, in the table's order.
+        modalities: The names of their images.
+        reach_mm: How far each crop reaches from its centre. That of a larger lesion covers it.
+        source: What was given as the data, for messages.
+        synthetic: Whether the lesions are the phantom's.
+        excluded: The lesions that were left out, each with its reason.
+        remarks: What was noticed or decided while the data was read.
+        cautions: Remarks that belong at the top of every page.
+        features: The covariates that came from a table of features.
+    """
+
     lesions: tuple[Lesion, ...]
     modalities: tuple[str, ...]
-    reach_mm: float  # each crop covers this much around the centre, or half the lesion if larger
-    source: str  # what the user gave as data, for messages
+    reach_mm: float
+    source: str
     synthetic: bool = False
     excluded: tuple[Exclusion, ...] = ()
-    remarks: tuple[str, ...] = ()  # about the cohort as a whole
-    cautions: tuple[str, ...] = ()  # remarks that belong at the top of every page
-    features: tuple[str, ...] = ()  # the covariates that a table of features gave
+    remarks: tuple[str, ...] = ()
+    cautions: tuple[str, ...] = ()
+    features: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return len(self.lesions)

@@ -14,10 +14,16 @@ ALIGNED_WITHIN_VOXELS = 0.01  # so that a header's last digits do not blur an im
 
 
 class Crop(NamedTuple):
-    """Voxel (a, b, c) lies at `origin_mm + spacing_mm * (a, b, c)` from the lesion's centre.
+    """The part of one image that lies around a lesion.
 
-    The axes point left, posterior and superior, tilted with the reference image. Every value is
-    finite: where `exists` is false it repeats the nearest real voxel.
+    Voxel (a, b, c) lies at `origin_mm + spacing_mm * (a, b, c)` from the lesion's centre. The axes
+    point left, posterior and superior, and are tilted with the reference image.
+
+    Args:
+        voxels: The values, which are all finite. One that does not exist repeats the nearest.
+        exists: Which voxels the image really has a value for.
+        origin_mm: Where the first voxel lies, from the lesion's centre.
+        spacing_mm: The distance between voxels along each axis.
     """
 
     voxels: Float[np.ndarray, "x y z"]
