@@ -12,6 +12,7 @@ from pca_jax.report.page import data_uri
 
 PANEL_PIXELS = 160
 DARKEST_MEDIAN = 0.25
+JUDGED_PIXELS = 4000  # enough to choose the grey levels
 MARK_COLOUR = (255, 214, 0)
 SCALE_BAR_MM = 10
 
@@ -19,9 +20,11 @@ SCALE_BAR_MM = 10
 def grey(values: Float[np.ndarray, "row column"]) -> Image.Image:
     """Grey levels between the 1st and 99th percentiles, with black for NaN."""
     finite = values[np.isfinite(values)]
+    finite = finite[:: 1 + finite.size // JUDGED_PIXELS]
     low, high = np.percentile(finite, [1, 99]) if finite.size else (0, 1)
     shares = np.clip(np.nan_to_num((values - low) / ((high - low) or 1)), 0, 1)
-    middle = np.median(shares[shares > 0]) if shares.any() else 1
+    above = finite[finite > low]
+    middle = (np.median(above) - low) / (high - low) if high > low else 1
     if middle < DARKEST_MEDIAN:  # a few bright vessels would leave a Ktrans image black
         shares **= np.log(DARKEST_MEDIAN) / np.log(middle)
     return Image.fromarray((255 * shares).astype(np.uint8)).convert("RGB")

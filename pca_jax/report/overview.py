@@ -21,7 +21,7 @@ def illustrate(
     centre, last = volume.grid.to_index(centre_lps), np.array(volume.voxels.shape) - 1
     across = np.abs(to_index[:, 2] * volume.spacing_mm).argmax()
     centre += to_index[:, 2] * (np.clip(centre, 0, last) - centre)[across] / to_index[across, 2]
-    plane = Image.fromarray(np.take(volume.voxels, round(centre[across]), across))
+    plane = Image.fromarray(np.moveaxis(volume.voxels, across, 0)[round(centre[across])])
     in_plane = [axis for axis in (2, 1, 0) if axis != across]  # as Pillow counts: column, row
     to_mm = np.linalg.inv(to_index)[:2]
     middle_mm, half_mm = to_mm @ (last / 2 - centre), np.abs(to_mm) @ (last + 1) / 2
