@@ -7,6 +7,7 @@ from pca_jax.data.tables.covariates import (
     cell,
     check_covariates,
     is_category,
+    matching,
     tidy_zone,
 )
 
@@ -89,3 +90,7 @@ def test_text_is_a_category_but_a_stray_word_is_a_mistake():
 )
 def test_a_value_outside_its_range_is_refused_even_where_only_a_baseline_reads_it(column, text):
     assert f"{column} is {text}, but must be" in problems(column, [text], is_used=False)[0]
+
+
+def test_a_wildcard_never_stands_for_a_grade():
+    assert matching(["*"], ["age", "ggg", "gleason", "fold"]) == ("age",)

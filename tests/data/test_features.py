@@ -106,3 +106,9 @@ def test_a_row_has_the_same_fingerprint_when_it_is_saved_again(tmp_path):
 def test_without_places_a_column_named_like_an_image_holds_measurements():
     cohort = load(LESIONS.assign(ADC=np.linspace(700.5, 1300, COUNT)))
     assert (cohort.features, cohort.modalities) == (("adc",), ())
+
+
+def test_a_code_among_features_is_refused_but_a_high_measurement_is_not():
+    frame = pd.DataFrame({"patient": list("abc"), "label": [0, 1, 0], "free_psa": [2.5, 4, 99]})
+    assert load(frame).features == ("free_psa",)
+    assert "free_psa is -99, which looks like a code" in refusal(frame.replace(99, -99))

@@ -47,3 +47,9 @@ def test_columns_that_contradict_their_reading():
     assert "not clear which" in refusal(table("label", ["benign", "PCa", "csPCa"]))
     assert "name it ggg" in refusal(table("gleason", ["0", "2", "4"]), label_column="gleason")
     assert "must be 1 to 5" in refusal(table("ggg", ["1", "3"]), positive_from=7)
+
+
+@pytest.mark.parametrize(("column", "message"), [("pirads", "must be"), ("likert", "like a code")])
+def test_a_code_in_any_graded_outcome_is_refused(column, message):
+    frame = pd.DataFrame({"patient": list("abc"), column: [2, 4, 99], "volume": [1.5, 2.5, 3.5]})
+    assert message in refusal(frame, label_column=column, positive_from=4)

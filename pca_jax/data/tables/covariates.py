@@ -26,7 +26,8 @@ POSITION = re.compile(
     r"\b([RL]T?|RIGHT|LEFT|BILATERAL|BOTH|BASE|BASAL|MID(DLE| ?GLAND|LINE)?|APEX|APICAL|"
     r"ANT(ERIOR)?|POST(ERIOR)?|(ANTERO|POSTERO)?(LATERAL|MEDIAL))\b|\b[RL](?=[PTC]Z)"
 )
-CODES_FOR_BLANK = (-9999, -999, -99, 999, 9999)
+CODES_FOR_BLANK = (-9999, -999, -99, 99, 999, 9999)
+NEVER_BY_WILDCARD = ("ggg", "gleason", "fold")  # they would give the outcome away
 
 
 class Range(NamedTuple):
@@ -93,7 +94,7 @@ def as_numbers(lesion: Lesion | Entry, column: str) -> list[float]:
     if not text:
         return [math.nan] * (len(ZONES) if column == ZONE else 1)
     if column in RANGES:
-        return [_within_range(text, column)]
+        return [within_range(text, column)]
     if column != ZONE:
         return [cells.number_or_truth(text, column)]
     parts = text.split("/")
@@ -110,7 +111,9 @@ def matching(patterns: Sequence[str], columns: Iterable[str]) -> tuple[str, ...]
     present, found = dict.fromkeys(columns), []
     for pattern in map(cells.column_name, patterns):
         if "*" in pattern:
-            found += fnmatch.filter(present, pattern)
+            found += [
+                one for one in fnmatch.filter(present, pattern) if one not in NEVER_BY_WILDCARD
+            ]
         else:
             found.append(pattern if pattern in present else known_name(pattern))
     return tuple(dict.fromkeys(found))
@@ -149,7 +152,7 @@ def check_covariates(listing: Listing, patterns: Sequence[str]) -> None:
             if column in used or cells.is_number(cell(entry, column)):
                 with entry.collecting_problems():
                     values += [(entry, value) for value in as_numbers(entry, column)]
-        _check_codes(column, values)
+        check_codes(column, values)
 
 
 def columns_of(lesions: Sequence[Lesion | Entry]) -> list[str]:
@@ -161,7 +164,7 @@ def abridged(names: Sequence[str], most: int = 12) -> str:
     return (", ".join(names[:most]) or "none") + more
 
 
-def _within_range(text: str, column: str) -> float:
+def within_range(text: str, column: str) -> float:
     value, (low, high, is_whole) = cells.number(text, column), RANGES[column]
     if not low <= value <= high or (is_whole and not value.is_integer()):
         raise InputError(
@@ -171,10 +174,13 @@ def _within_range(text: str, column: str) -> float:
     return value
 
 
-def _check_codes(column: str, values: Sequence[tuple[Entry, float]]) -> None:
+def check_codes(column: str, values: Sequence[tuple[Entry, float]]) -> None:
     """A number such as -99, far from all the others, is a code for a value that is not known."""
     others = [value for _, value in values if value not in CODES_FOR_BLANK and value == value]
+    is_graded = column not in RANGES and all(value == round(value) for value in others)
     for entry, value in values if others else ():
+        if value == 99 and not is_graded:  # a PSA can be 99 among far lower ones
+            continue
         if value in CODES_FOR_BLANK and (value < 0 <= min(others) or value > 5 * max(others) > 0):
             entry.problems.append(
                 f"{column} is {value:g}, which looks like a code for a value that is not known. "

@@ -8,7 +8,16 @@ from pathlib import Path
 from pca_jax.data.listing import Entry, Listing
 from pca_jax.data.tables import cells
 from pca_jax.data.tables.columns import is_reserved, known_name
-from pca_jax.data.tables.covariates import abridged, cell, columns_of, is_mostly_text, matching
+from pca_jax.data.tables.covariates import (
+    CODES_FOR_BLANK,
+    RANGES,
+    abridged,
+    cell,
+    check_codes,
+    columns_of,
+    is_mostly_text,
+    matching,
+)
 from pca_jax.data.tables.sheet import Row, read_rows
 from pca_jax.data.tables.spelling import plain_rows
 from pca_jax.settings import CohortSettings
@@ -23,6 +32,7 @@ NOT_MEASURED = {
     *("cancer", "ggg", "gg", "gs", "gleason", "isup", "grade", "diagnosis", "histology"),
     *("histopathology", "pathology", "malignancy", "benign", "cores", "epe", "recurrence"),
 }
+CODES = {f"{code}{decimals}" for code in CODES_FOR_BLANK for decimals in ("", ".0")}
 MOST_GRADES = 10  # distinct values in a column that could be a grade
 FEWEST_TO_JUDGE = 5  # lesions of each class, from which a perfect match is no accident
 
@@ -60,6 +70,11 @@ def adopt_features(listing: Listing, columns: Iterable[str], table: str) -> None
             if not is_plain and not cells.is_blank(text):
                 with entry.collecting_problems():
                     cells.number_or_truth(text, f"{column} in {table}")
+        if not (CODES.isdisjoint(texts) or column in RANGES or RADIOMIC.search(column)):
+            given = zip(entries, texts, strict=True)
+            check_codes(
+                column, [(e, cells.number(t, column)) for e, t in given if cells.is_number(t)]
+            )
     if passed_over:
         listing.remarks.append(
             f"These columns of {table} look like identifiers or outcomes, so they are not used as "

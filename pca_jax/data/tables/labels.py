@@ -7,6 +7,7 @@ from pathlib import Path
 from pca_jax.data.listing import Listing
 from pca_jax.data.tables import cells
 from pca_jax.data.tables.columns import known_name
+from pca_jax.data.tables.covariates import RANGES, check_codes, within_range
 from pca_jax.data.tables.sheet import Row
 from pca_jax.errors import InputError
 from pca_jax.settings import CohortSettings
@@ -14,7 +15,7 @@ from pca_jax.settings import CohortSettings
 # The lowest grades that are clinically significant. Both stand for Gleason 3+4.
 USUAL_CUTS = {"ggg": 2, "gleason": 7}
 # These patterns are matched against a cell's letters and digits alone, in lower case.
-BENIGN = r"benign|neg(ative)?|no(cancer|pca|tumou?r)|noncancer|bph|prostatitis"
+BENIGN = r"benign|normal|neg(ative)?|no[nt]?(cancer|pca|tumou?r|malignan(t|cy))|bph|prostatitis"
 CANCER = r"malignant|cancer|pca|tumou?r"
 SIGNIFICANT = r"cspca?|(clinically)?significant"
 INSIGNIFICANT = rf"(no|non|not|n)({SIGNIFICANT})|(ci|is|ns|incs)pca|(clinically)?insignificant"
@@ -50,9 +51,12 @@ def read_labels(
     scale = _scale_of(column, cut, texts) if cut else _yes_or_no
     if cut:
         listing.remarks.append(f"A lesion is positive if its {column} is {cut:g} or more.")
+    values = []
     for entry, text in given:
         with entry.collecting_problems():
-            entry.label = int(scale(text, column) >= (cut or 1))
+            values.append((entry, value := scale(text, column)))
+            entry.label = int(value >= (cut or 1))
+    check_codes(column, values)
     if fault := _contradiction(scale, cut, texts):
         listing.problems.append(f"The column {column} of {table} {fault}")
     return column
@@ -60,6 +64,8 @@ def read_labels(
 
 def _scale_of(column: str, cut: float, texts: Sequence[str]) -> Scale:
     """The scale that a column's name says, or else the one that its cut and most values fit."""
+    if column in RANGES:
+        return within_range
     words = set(re.split(r"[\W_]+", column))
     if words & {"ggg", "gg", "isup"} or "grade_group" in column:
         return _grade_group
