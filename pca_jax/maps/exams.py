@@ -13,7 +13,8 @@ from pca_jax.data.images.channels import channel_index
 from pca_jax.data.images.common import Unusable
 from pca_jax.data.images.dicom.choice import of_exam
 from pca_jax.data.images.dicom.frames import Series
-from pca_jax.data.images.dicom.search import Folder, all_stacks, scan, stacks_in, walk
+from pca_jax.data.images.dicom.grouping import all_stacks, stacks_in
+from pca_jax.data.images.dicom.search import Folder, scan, walk
 from pca_jax.data.images.dicom.stack import Stack
 from pca_jax.data.listing import Entry, Source
 from pca_jax.data.volume import Point

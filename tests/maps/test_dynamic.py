@@ -15,7 +15,7 @@ from experiments.benchmarks.exam import (
     write_volume,
 )
 from pca_jax.data.images import ImageFile
-from pca_jax.data.images.dicom.search import all_stacks
+from pca_jax.data.images.dicom.grouping import all_stacks
 from pca_jax.data.volume import RAS_TO_LPS, Volume
 from pca_jax.errors import InputError
 from pca_jax.maps.dynamic import find_dynamic, read_dynamic, read_dynamic_file

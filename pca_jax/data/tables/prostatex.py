@@ -8,8 +8,9 @@ from pathlib import Path
 
 from pca_jax.data.images import ImageFile, format_of
 from pca_jax.data.images.dicom.choice import choose_in_one_study, compare_series
+from pca_jax.data.images.dicom.grouping import stacks_in
 from pca_jax.data.images.dicom.roles import ROLES
-from pca_jax.data.images.dicom.search import Folder, scan_on_all_cores, stacks_in, walk
+from pca_jax.data.images.dicom.search import Folder, scan_on_all_cores, walk
 from pca_jax.data.images.dicom.stack import Stack
 from pca_jax.data.listing import Entry, Listing
 from pca_jax.data.tables import cells

@@ -13,8 +13,9 @@ from pca_jax.data.images.dicom.choice import (
     unfit_for,
     without_single_slices,
 )
+from pca_jax.data.images.dicom.grouping import stacks_at
 from pca_jax.data.images.dicom.roles import DIFFUSION, LOW_B_VALUE, RULES
-from pca_jax.data.images.dicom.search import Folder, scan_each, stacks_at
+from pca_jax.data.images.dicom.search import Folder, scan_each
 from pca_jax.data.images.dicom.stack import Stack
 from pca_jax.data.listing import Entry
 from pca_jax.errors import InputError
