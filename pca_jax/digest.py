@@ -1,149 +1,109 @@
 """Digests of settings, arrays and code, to tell whether a stored result is still the right one."""
 
-import dataclasses
 import dis
 import hashlib
-import importlib
-import sys
-import sysconfig
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import suppress
-from functools import partial
 from pathlib import Path, PurePath
-from types import CodeType, FunctionType, MethodType, ModuleType
+from types import CodeType, FunctionType
 from typing import Any
 
 import numpy as np
 
+from pca_jax.inspection import instructions, is_users_code, parts_of, references
+
 PACKAGE = Path(__file__).parent
 PRESENTATION = ("cli", "report")  # folders whose code changes no stage's result
-INSTALLED = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
 PLAIN = (str, bytes, int, float, complex, type(None), PurePath, range)
+# Of files that a stage may read. A log that it writes must not count, or it would never resume.
+DATA_FILES = (
+    *(".csv", ".tsv", ".xlsx", ".parquet", ".json", ".yaml", ".toml", ".npy", ".npz", ".h5"),
+    *(".pkl", ".joblib", ".safetensors", ".msgpack", ".pt", ".pth", ".onnx"),
+)
 
 
-def digest(*parts: Any, skip_traced: bool = False) -> str:
-    """A user's function counts with its code and all the values and functions that it refers to.
+def digest(*parts: Any) -> str:
+    """Of data, in which the order of a dict's keys does not count."""
+    return _Digester(is_stage=False).of(parts).hex()[:32]
 
-    The code of pca_jax itself is covered by `source_digest`. With `skip_traced`, settings that are
-    declared as traced do not count.
+
+def stage_digest(*parts: Any) -> str:
+    """Of functions with all the values, functions and data files that they refer to.
+
+    Of pca_jax's own functions, only the values that they were made with count. Their code is
+    covered by `source_digest`.
     """
-    feeder = _Feeder(skip_traced)
-    feeder.feed(parts)
-    return feeder.hasher.hexdigest()[:32]
+    return _Digester(is_stage=True).of(parts).hex()[:32]
 
 
 def source_digest() -> str:
     """Of this package's source, which researchers edit."""
     files = sorted(path.relative_to(PACKAGE) for path in PACKAGE.rglob("*.py"))
-    return digest(
-        [(PACKAGE / one).read_bytes() for one in files if one.parts[0] not in PRESENTATION]
-    )
+    files = [one for one in files if one.parts[0] not in PRESENTATION and one.stem.isidentifier()]
+    return digest([hashlib.sha256((PACKAGE / one).read_bytes()).digest() for one in files])
 
 
-def is_users(module: ModuleType | None) -> bool:
-    """Whether a module is a script, a notebook or a file of the user's, and not a library."""
-    if module is None or module.__name__ == "__main__":
-        return True
-    file = getattr(module, "__file__", None) or next(iter(getattr(module, "__path__", ())), "")
-    is_library = file.startswith(INSTALLED) or "site-packages" in file or not file
-    return not is_library and module.__name__.split(".")[0] != PACKAGE.name
+def users_code_digest(*parts: Any) -> str:
+    """Of what the user's functions among those compute: their operations and their numbers.
+
+    Unlike `stage_digest`, it stays the same on another machine with the same version of Python,
+    and when the code moves or its comments, layout or local names change.
+    """
+    digester = _Digester(is_stage=False)
+    digester.of(parts)
+    reached = (one for one, _ in digester.known.values() if isinstance(one, FunctionType))
+    return digest(sorted({digest([*_meaning(one)]) for one in reached if is_users_code(one)}))
 
 
-class _Feeder:
-    def __init__(self, skip_traced: bool) -> None:
-        self.hasher, self.skip_traced = hashlib.sha256(), skip_traced
-        self.entered: dict[int, Any] = {}  # code refers to itself; this also keeps each id in use
+class _Digester:
+    def __init__(self, is_stage: bool) -> None:
+        self.is_stage = is_stage
+        self.known: dict[int, tuple[Any, bytes]] = {}  # holding a value keeps its id in use
 
-    def feed(self, value: Any) -> None:
+    def of(self, value: Any, depth: int = 0) -> bytes:
         if isinstance(value, np.ndarray | np.generic) and value.dtype != object:
-            self.hasher.update(f"{value.dtype}{value.shape}".encode())
-            self.hasher.update(np.ascontiguousarray(value).reshape(-1).view(np.uint8).data)
-        elif isinstance(value, PLAIN):
-            self.hasher.update(f"{value!r};".encode())
-        elif isinstance(value, list | tuple):
-            self.hasher.update(f"[{len(value)}".encode())
-            for item in value:
-                self.feed(item)
-        elif isinstance(value, Mapping):
-            self.feed(sorted(value.items(), key=lambda item: repr(item[0])))
-        elif isinstance(value, set | frozenset):
-            self.feed(sorted(value, key=repr))
-        elif isinstance(value, FunctionType | ModuleType | type):
-            self._feed_once(value, self._code_parts)
-        elif dataclasses.is_dataclass(value):
-            self.feed((type(value), dict(self._fields(value))))
-        else:
-            self._feed_once(value, _object_parts)
-
-    def _feed_once(self, value: Any, parts: Any) -> None:
-        self.feed(getattr(value, "__name__", "") if callable(value) else "")
-        if id(value) not in self.entered:
-            self.entered[id(value)] = value
-            self.feed(list(parts(value)))
-
-    def _fields(self, value: Any) -> Iterator[tuple[str, Any]]:
-        for field in dataclasses.fields(value):
-            if not (self.skip_traced and getattr(field.metadata.get("setting"), "traced", False)):
-                yield field.name, getattr(value, field.name, None)
-
-    @staticmethod
-    def _code_parts(value: Any) -> Iterator[Any]:
-        name = value.__name__ if isinstance(value, ModuleType) else str(value.__module__)
-        if isinstance(value, FunctionType):  # a decorator's wrapper borrows `__module__`
-            name = str(value.__globals__.get("__name__"))
-        library = name.split(".")[0]
-        yield name
-        if library == PACKAGE.name:
-            return
-        is_own = is_users(value if isinstance(value, ModuleType) else sys.modules.get(name))
-        if not is_own:
-            yield str(getattr(sys.modules.get(library), "__version__", ""))
-        if isinstance(value, FunctionType):
-            yield from _function_parts(value, follows_globals=is_own)
-        elif is_own:
-            yield getattr(value, "__bases__", ())
-            yield {key: one for key, one in vars(value).items() if _is_written(key, one)}
+            hasher = hashlib.sha256(f"{value.dtype}{value.shape}".encode())
+            hasher.update(np.ascontiguousarray(value).reshape(-1).view(np.uint8).data)
+            return hasher.digest()
+        if isinstance(value, PLAIN):
+            return f"{value!r}{_stamp(value) if self.is_stage else ''}".encode()
+        if id(value) not in self.known:
+            self.known[id(value)] = value, b"itself at %d" % depth  # code refers to itself
+            parts = [self.of(part, depth + 1) for part in parts_of(value)]
+            if type(value) is dict and not self.is_stage:
+                parts.sort()
+            content = b"".join(b"%d:%b" % (len(part), part) for part in parts)
+            self.known[id(value)] = value, hashlib.sha256(content).digest()
+        return self.known[id(value)][1]
 
 
-def _is_written(name: str, value: Any) -> bool:
-    """Not one of the records that Python and libraries attach to a class or module."""
-    return isinstance(value, FunctionType) or not name.startswith(("__", "_abc_"))
+def _stamp(value: Any) -> str:
+    if isinstance(value, str | PurePath) and str(value).endswith(DATA_FILES):
+        with suppress(OSError, ValueError, RuntimeError):
+            status = Path(value).expanduser().stat()
+            return f"{status.st_size} {status.st_mtime_ns}"
+    return ""
 
 
-def _function_parts(function: FunctionType, follows_globals: bool) -> Iterator[Any]:
-    yield function.__defaults__, function.__kwdefaults__
-    for cell in function.__closure__ or ():
-        with suppress(ValueError):  # not assigned yet
-            yield cell.cell_contents
-    codes = [function.__code__]
-    for code in codes:
-        codes += [one for one in code.co_consts if isinstance(one, CodeType)]
-        yield code.co_code, code.co_names, [c for c in code.co_consts if type(c) is not CodeType]
-        for step in dis.get_instructions(code) if follows_globals else ():
-            if step.opname == "LOAD_GLOBAL":
-                yield function.__globals__.get(step.argval)
-            elif step.opname == "IMPORT_NAME":
-                with suppress(ImportError, ValueError):
-                    yield importlib.import_module(step.argval)
+def _meaning(function: FunctionType) -> Iterator[Any]:
+    steps = instructions(function.__code__)
+    for step in steps:
+        if step.opcode in (*dis.hasconst, *dis.hasname):
+            is_place = isinstance(step.argval, str) and {"/", "\\"} & set(step.argval)
+            yield None if is_place or isinstance(step.argval, CodeType) else step.argval
+        elif step.opcode in (*dis.haslocal, *dis.hasfree):
+            yield step.arg
+        elif step.opname.startswith(("BINARY", "COMPARE", "UNARY", "LOAD")):
+            yield step.opname, step.arg
+    counters = {step.argval for step in steps if step.opname in ("STORE_GLOBAL", "STORE_DEREF")}
+    values = [one for name, one in references(function) if name not in counters]
+    for value in (
+        *values,
+        *(function.__defaults__ or ()),
+        *(function.__kwdefaults__ or {}).values(),
+    ):
+        items = value if isinstance(value, tuple) else [value]
+        yield [float(one) for one in items if type(one) in (int, float, np.float64)]
 
 
-def _object_parts(value: Any) -> Iterator[Any]:
-    yield type(value)
-    if isinstance(value, partial):
-        yield value.func, value.args, value.keywords
-    elif isinstance(value, MethodType):
-        yield value.__func__, value.__self__
-    elif isinstance(value, dataclasses.Field):
-        yield value.default
-    elif isinstance(value, property):
-        yield value.fget
-    elif hasattr(value, "__wrapped__"):  # such as a jitted function
-        yield value.__wrapped__
-    elif hasattr(value, "to_dict") and hasattr(value, "index"):  # a table of pandas
-        yield value.to_dict()
-    elif hasattr(value, "__array__") and "key" not in str(getattr(value, "dtype", "")):
-        array = np.asarray(value)
-        yield array.tolist() if array.dtype == object else array
-    else:
-        # At worst this holds an address, and then nothing is served from an earlier run.
-        yield getattr(value, "__dict__", None) or repr(value)
+LOADED_SOURCE = source_digest()  # what this process runs, whatever is edited while it lives

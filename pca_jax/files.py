@@ -53,5 +53,8 @@ def files_in(path: Path) -> list[Path]:
 
 
 def user_cache() -> Path:
-    """Where things are kept that save this user time, and that may be deleted."""
-    return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "pca-jax")  # noqa: PTH111 (Path.home can raise)
+    """Where things are kept that save this user time. It may be deleted, or not be writable."""
+    try:
+        return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "pca-jax")
+    except RuntimeError:  # a container's user may have no home
+        return Path(os.devnull, "pca-jax")

@@ -1,5 +1,6 @@
 """The interface between a recipe's parts: pure functions with explicit state."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import compress
@@ -10,6 +11,7 @@ from jaxtyping import Bool, Float
 from scipy.special import logit
 
 from pca_jax.data.cohort import Cohort, Needs
+from pca_jax.errors import InputError
 
 # Everything that a stage learned: numeric arrays in nested dicts, so that it is stored as data.
 # Scalars under "summary" are reported, and so is a curve under "loss".
@@ -59,8 +61,17 @@ def join(parts: Iterable[Features]) -> Features:
     """All the columns. Those of a part with one view are repeated for each view of the others."""
     parts = list(parts)
     views = max(part.values.shape[1] for part in parts)
+    columns = sum((part.columns for part in parts), ())
+    if len(set(columns)) < len(columns):
+        ((name, _),) = Counter(columns).most_common(1)
+        raise InputError(f"Two extractors give a column {name}. Give each column its own name.")
+    if other := {part.values.shape[1] for part in parts} - {1, views}:
+        raise InputError(
+            f"One extractor gives {views} views and another {min(other)}. Each must give the same "
+            "number, or one."
+        )
     values = [np.broadcast_to(p.values, (len(p.values), views, len(p.columns))) for p in parts]
-    return Features(np.concatenate(values, axis=2), sum((part.columns for part in parts), ()))
+    return Features(np.concatenate(values, axis=2), columns)
 
 
 class Extractor(NamedTuple):
@@ -127,9 +138,14 @@ class Head(NamedTuple):
 
 
 class Chart(NamedTuple):
-    """A figure that a recipe adds to the report."""
+    """A figure that a recipe adds to the report.
 
-    figure: Any  # of Matplotlib
+    Args:
+        figure: A figure of Matplotlib.
+        caption: What it shows, in a sentence or two.
+    """
+
+    figure: Any
     caption: str
 
 

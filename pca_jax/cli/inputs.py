@@ -1,12 +1,15 @@
 """Reading what a command's flags name: the cohort, a model, an earlier run and the cache."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
 from pca_jax.cli.invocation import Invocation
 from pca_jax.data.cohort import Cohort
 from pca_jax.data.loading import load_cohort
+from pca_jax.data.tables.covariates import abridged
 from pca_jax.errors import InputError
 from pca_jax.progress import say
 from pca_jax.recipes import BUILT_IN
@@ -19,6 +22,9 @@ from pca_jax.storage.model import MANIFEST, Model, load
 
 CACHE, FOLDS = "cache", "folds"
 SHOWN_REMARKS = 5
+# A clause, or else a sentence, that advises one of the flags that only training takes.
+ADVISING_CLAUSE = re.compile(r", or [^.,]*--(modalities|covariates)[^.]*")
+ADVISING_SENTENCE = re.compile(r"(?<=\.) [A-Z][^.]*--(modalities|covariates)[^.]*\.")
 
 
 def read_cohort(invocation: Invocation, runs: Sequence[Settings]) -> Cohort:
@@ -66,13 +72,32 @@ def read_model(invocation: Invocation) -> Model:
     return model
 
 
+def read_cohort_for(model: Model, invocation: Invocation) -> Cohort:
+    method = Method.of(model.settings, model.recipe())
+    with _without_training_advice(method):
+        return scorable(read_cohort(invocation, [as_given(model.settings)]), method)
+
+
 def read_model_and_cohort(invocation: Invocation) -> tuple[Model, Cohort]:
-    model = read_model(invocation)
-    cohort = read_cohort(invocation, [as_given(model.settings)])
-    cohort = scorable(cohort, Method.of(model.settings, model.recipe()))
+    cohort = read_cohort_for(model := read_model(invocation), invocation)
     off_scale(cohort, model.typical)
     describe_cohort(cohort)
     return model, cohort
+
+
+@contextmanager
+def _without_training_advice(method: Method) -> Iterator[None]:
+    """A model's inputs are fixed, so the commands that take one have no flags to choose them."""
+    try:
+        yield
+    except InputError as error:
+        text = ADVISING_SENTENCE.sub("", ADVISING_CLAUSE.sub("", str(error)))
+        if text == str(error):
+            raise
+        inputs = abridged([*method.settings.modalities, *method.recipe.covariates])
+        raise InputError(
+            f"{text}\nThis model reads {inputs}. For data without those, train another model."
+        ) from None
 
 
 def read_reused(invocation: Invocation) -> list[Model]:

@@ -17,6 +17,7 @@ from pca_jax.settings.naming import AnyGroup, flatten, with_changes
 
 # Flags that say where things are, or where and how long they run. They change no score.
 PLACES = ("data", "workdir", "model", "reuse", "scheduler", "map_seconds")
+INPUTS = ("data", "model", "reuse", "cohort.features", "maps.input_function")
 NAMED_INPUTS = {"data": "phantom", "model": "prostatex"}  # words that are never a path
 
 
@@ -33,7 +34,7 @@ class Invocation:
     def from_flags(cls, command: str, values: FlagValues, recipes: Sequence[str] = ()) -> Self:
         declared = {name: one for name, one, _ in declarations([*BUILT_IN, *recipes])}
         paths = []
-        for name in ("data", "model", "reuse", *(k for k, one in declared.items() if one.path)):
+        for name in (*INPUTS, *(k for k, one in declared.items() if one.path)):
             text = str(values[name].value) if name in values else ""
             if text not in ("", NAMED_INPUTS.get(name)) and Path(text).expanduser().exists():
                 values[name].value = str(Path(text).expanduser().absolute())

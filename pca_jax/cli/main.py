@@ -16,7 +16,13 @@ from pca_jax.cli.flags import (
     parse_flags,
 )
 from pca_jax.cli.invocation import Invocation
-from pca_jax.cli.process import STOPPED, STOPPED_STATUS, prepare_process, stopping_on_interrupt
+from pca_jax.cli.process import (
+    STOPPED,
+    STOPPED_STATUS,
+    outliving_readers,
+    prepare_process,
+    stopping_on_interrupt,
+)
 from pca_jax.errors import InputError
 from pca_jax.recipes import BUILT_IN
 from pca_jax.recipes.options import declarations
@@ -76,6 +82,7 @@ COMMANDS = {
 }
 
 
+@outliving_readers()
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run `pca-jax COMMAND FLAGS` and return its exit status."""
     name, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]

@@ -4,9 +4,10 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from typing import Any, TextIO
 
 from pca_jax.files import user_cache
 from pca_jax.running.accelerators import prepare_accelerators
@@ -27,9 +28,44 @@ def prepare_process() -> None:
     }
     os.environ.update(wanted | dict(os.environ))
     prepare_accelerators()
+    # Where that cache cannot be written, or an entry was cut short, the step is just compiled.
+    warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache")
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")  # a terminal may lack a character
+
+
+@contextmanager
+def outliving_readers() -> Iterator[None]:
+    """A command finishes its files even if what reads its output, such as `head`, has left."""
+    output: Any = _Output(sys.stdout)
+    errors: Any = _Output(sys.stderr)
+    with redirect_stdout(output), redirect_stderr(errors):
+        try:
+            yield
+        finally:
+            output.flush()
+
+
+class _Output:
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+    def write(self, text: str) -> int:
+        self._unless_broken(self._stream.write, text)
+        return len(text)
+
+    def flush(self) -> None:
+        self._unless_broken(self._stream.flush)
+
+    def _unless_broken(self, action: Callable[..., Any], *arguments: str) -> None:
+        try:
+            action(*arguments)
+        except BrokenPipeError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), self._stream.fileno())
 
 
 @contextmanager

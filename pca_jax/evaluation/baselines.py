@@ -13,7 +13,7 @@ from pca_jax.evaluation.clinical import TITLES, is_readable
 from pca_jax.evaluation.refits import Run
 from pca_jax.evaluation.splits import Fold, prediction_table
 from pca_jax.features.covariates import covariate_features
-from pca_jax.features.squares import square_statistics
+from pca_jax.features.square_statistics import square_statistics
 from pca_jax.heads.logistic import plain_logistic
 from pca_jax.modalities import Modality
 from pca_jax.recipes import BASELINE

@@ -9,6 +9,7 @@ import pandas as pd
 from pca_jax.data.cohort import Cohort
 from pca_jax.errors import InputError
 from pca_jax.evaluation.holdout import held_out_names
+from pca_jax.heads.patient_folds import balance_patients, patients_per_class
 from pca_jax.settings import Settings
 from pca_jax.wording import listed
 
@@ -92,24 +93,15 @@ def prediction_table(
 
 
 def patient_folds(cohort: Cohort, count: int, generator: np.random.Generator) -> np.ndarray:
-    """Deal whole patients to the fold that most lacks their class, larger patients first."""
-    _, owners = np.unique(cohort.patients, return_inverse=True)
-    lesions = np.zeros((owners.max() + 1, 2), int)
-    np.add.at(lesions, (owners, cohort.labels), 1)
-    totals, folds = np.zeros((count, 2), int), np.zeros(len(lesions), int)
-    for patient in np.lexsort([generator.random(len(lesions)), *-np.minimum(lesions, 2).T]):
-        need = totals[:, int(lesions[patient, 1] > 0)]
-        tie_break = totals[:, 0] * (-1 if lesions[patient, 0] == 0 else 1)
-        folds[patient] = np.lexsort([generator.random(count), tie_break, need])[0]
-        totals[folds[patient]] += lesions[patient]
-    if not totals.all():
-        benign, significant = np.count_nonzero(lesions, axis=0)
+    folds = balance_patients(generator, cohort.patients, cohort.labels, count)
+    if len(set(zip(folds, cohort.labels, strict=True))) < 2 * count:
+        benign, significant = patients_per_class(cohort.patients, cohort.labels)
         raise InputError(
             f"{cohort.source} has too few patients for {count} folds that each hold both classes: "
             f"{significant} with a significant lesion and {benign} with another. Lower "
             "--evaluation.folds, or add patients."
         )
-    return folds[owners]
+    return folds
 
 
 def _assignments(cohort: Cohort, settings: Settings) -> Iterator[np.ndarray]:

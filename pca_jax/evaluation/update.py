@@ -14,7 +14,7 @@ from pca_jax.evaluation.ranking import auc_of
 from pca_jax.evaluation.resampling import Bootstrap
 from pca_jax.evaluation.splits import Fold, prediction_table
 from pca_jax.evaluation.summary import brier_of, compare
-from pca_jax.heads.patient_folds import deal_patients
+from pca_jax.heads.patient_folds import deal_patients, held_out, patients_per_class
 from pca_jax.running.cache import Cache, open_cache
 from pca_jax.running.method import Method
 from pca_jax.running.scoring import checked_scores
@@ -99,13 +99,10 @@ def evaluate_update(
 def _folds(cohort: Cohort, seed: int) -> list[Fold]:
     """As many as the smaller class has patients for, up to `FOLDS`."""
     patients, labels, folds = cohort.patients, cohort.labels, []
-    count = min(FOLDS, *(len(set(patients[labels == label])) for label in (0, 1)))
+    count = min(FOLDS, *patients_per_class(patients, labels))
     for repeat in range(REPEATS if count > 1 else 0):
-        dealt = deal_patients(seed + repeat, patients, labels, count)
-        folds += [
-            Fold(repeat + 1, str(k + 1), np.flatnonzero(dealt != k), np.flatnonzero(dealt == k))
-            for k in range(count)
-        ]
+        splits = held_out(deal_patients(seed + repeat, patients, labels, count), labels)
+        folds += [Fold(repeat + 1, str(k), *rows) for k, rows in enumerate(splits, 1)]
     return folds
 
 

@@ -14,7 +14,8 @@ from pca_jax.running.cache import Cache
 from pca_jax.running.explanation import contributions
 from pca_jax.running.method import blank_warnings
 from pca_jax.running.scoring import Scoring, score
-from pca_jax.storage.model import Model, source_of
+from pca_jax.storage.model import Model
+from pca_jax.storage.provenance import source_of
 
 
 @dataclass(frozen=True, repr=False)

@@ -14,14 +14,13 @@ from pca_jax.data.cohort import Cohort
 from pca_jax.errors import InputError
 from pca_jax.features.patches import patches
 from pca_jax.features.views import fit_scaling, standardise
-from pca_jax.modalities import modality_of
+from pca_jax.modalities import KNOWN, modality_of
 from pca_jax.networks.any_module import (
     Optimiser,
     Weights,
     as_net,
     at_rate,
     describe,
-    identity,
     initial_weights,
     training_step,
 )
@@ -60,6 +59,10 @@ def network_features(
     """
     names = (modalities,) if isinstance(modalities, str) else tuple(modalities)
     name = name or f"{names[0] if len(names) == 1 else 'images'}.network"
+    if not names:
+        raise InputError("A network needs images. Name at least one in --modalities.")
+    if any(name.startswith(f"{one}.") and names != (one,) for one in (*names, *KNOWN)):
+        raise InputError(f"Name a network after an image only if it sees no other, unlike {name}.")
     net, arrays = as_net(module)
 
     def views(scaling: State, alone: Cohort) -> np.ndarray:
@@ -84,8 +87,8 @@ def network_features(
             filled[label] += each
         return scaling, Pool(jnp.asarray(examples), jnp.asarray(counts))
 
-    def fit(own: tuple, key: Array, data: tuple[State, Pool]) -> State:
-        (scaling, pool), rate, losses = data, jnp.float32(own[0].rate), []
+    def fit(own: NetworkSettings, key: Array, data: tuple[State, Pool]) -> State:
+        (scaling, pool), rate, losses = data, jnp.float32(own.rate), []
         start_key, key = jax.random.split(key)
         weights = initial_weights(net, arrays, start_key, pool.examples[0, :1])
         state = weights, at_rate(optimiser, rate).init(weights.trained)
@@ -109,9 +112,7 @@ def network_features(
         outputs = (f"{name}.output{number}" for number in range(1, values.shape[2]))
         return Features(values, (*outputs, f"{name}.logit"))
 
-    return Extractor(
-        name, (settings, identity(module), optimiser, names, form), apply, fit, prepare
-    )
+    return Extractor(name, settings, apply, fit, prepare)
 
 
 def _by_name(weights: Weights) -> State:

@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -11,10 +10,11 @@ import skops.io
 from scipy.special import expit
 from sklearn import clone, config_context
 from sklearn.model_selection import StratifiedGroupKFold
+from skops.io.exceptions import UnsupportedTypeException
 
 from pca_jax.data.cohort import Cohort
 from pca_jax.errors import InputError
-from pca_jax.heads.patient_folds import deal_patients, held_out
+from pca_jax.heads.patient_folds import deal_patients, held_out, patients_per_class
 from pca_jax.heads.thresholds import operating_points
 from pca_jax.stages import Features, Head, PerLesion, State
 
@@ -60,7 +60,9 @@ def sklearn_head(
         return each.reshape(len(features.values), -1).mean(axis=1, dtype=float)
 
     def fit(seed: int, features: Features, cohort: Cohort) -> State:
-        state = {"skops": np.frombuffer(skops.io.dumps(fitted(seed, features, cohort)), np.uint8)}
+        classifier = fitted(seed, features, cohort)
+        latest.pair = (content := skops.io.dumps(classifier)), classifier
+        state = {"skops": np.frombuffer(content, np.uint8)}
         if not sensitivities:
             return state
         unseen = np.full(len(cohort), np.nan)
@@ -71,13 +73,23 @@ def sklearn_head(
         return state | operating_points(sensitivities, unseen, cohort)
 
     def apply(state: State, features: Features) -> PerLesion:
-        return scores(restored(state["skops"].tobytes()), features)
+        content, (known, classifier) = state["skops"].tobytes(), latest.pair
+        if content != known:
+            latest.pair = content, (classifier := _restore(content, estimator))
+        return scores(classifier, features)
 
-    @lru_cache(maxsize=2)
-    def restored(content: bytes) -> Any:
-        return _restore(content, estimator)
+    latest = _Latest()
+    settings = estimator, tuple(columns), tuple(sensitivities)
+    return Head(settings, fit, apply, check=lambda _: _require_usable(estimator))
 
-    return Head((estimator, tuple(columns), tuple(sensitivities)), fit, apply)
+
+class _Latest:
+    """The estimator last fitted or read. A Dask worker cannot import a user's parts of it anew."""
+
+    pair: tuple[bytes, Any] = (b"", None)
+
+    def __reduce__(self) -> tuple:
+        return _Latest, ()  # it is no part of what the head is
 
 
 class PatientFolds(StratifiedGroupKFold):
@@ -88,7 +100,7 @@ class PatientFolds(StratifiedGroupKFold):
 
     def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[Any, Any]]:
         labels = np.unique(y, return_inverse=True)[1]
-        fewest = min(len(set(groups[labels == label])) for label in (0, 1))
+        fewest = min(patients_per_class(groups, labels))
         if fewest < 2:
             raise InputError("An inner search needs two training patients of each class.")
         parts = min(self.n_splits, fewest)
@@ -107,6 +119,19 @@ def _by_patient(estimator: Any, seed: int) -> tuple[Any, bool]:
             changes[name] = PatientFolds(max(count, 2), shuffle=True, random_state=seed)
     splits = any(isinstance(value, PatientFolds) for value in changes.values())
     return copy.set_params(**changes), splits
+
+
+def _require_usable(estimator: Any) -> None:
+    """Refuse before any training what would give a model that cannot be loaded."""
+    if not (hasattr(estimator, "predict_proba") or hasattr(estimator, "decision_function")):
+        raise InputError("sklearn_head needs a classifier with predict_proba or decision_function.")
+    try:
+        _restore(skops.io.dumps(estimator), estimator)
+    except (AttributeError, ImportError, UnsupportedTypeException) as error:
+        raise InputError(
+            f"The head's estimator cannot be stored ({error}). Define the classes and functions "
+            "that it holds at the top of a file, and not inside a function."
+        ) from None
 
 
 def _restore(content: bytes, estimator: Any) -> Any:

@@ -7,7 +7,7 @@ from jaxtyping import Float, Int
 from scipy.special import expit, softmax
 
 from pca_jax.data.cohort import Cohort
-from pca_jax.heads.patient_folds import deal_patients
+from pca_jax.heads.patient_folds import deal_patients, held_out
 from pca_jax.heads.thresholds import operating_points
 from pca_jax.settings.logistic import LogisticSettings
 from pca_jax.stages import Features, Head, State
@@ -39,14 +39,14 @@ def tuned_logistic(
             np.where(is_zone, state["scale"], 0.5),
         )
         folds = deal_patients(seed, cohort.patients, labels, settings.search_folds)
-        held_out = np.array([_held_out_logits(inputs, labels, one, folds) for one in priors])
-        losses = np.logaddexp(0, (1 - 2 * labels) * np.nan_to_num(held_out))
+        unseen = np.array([_held_out_logits(inputs, labels, one, folds) for one in priors])
+        losses = np.logaddexp(0, (1 - 2 * labels) * np.nan_to_num(unseen))
         shares = softmax(-losses.sum(axis=1))
         weights = shares @ [coefficients(inputs, labels, one) for one in priors]
         return state | {
             "weights": weights,
             "search": {"prior_sds": np.array(settings.prior_sds), "loss": losses.mean(axis=1)},
-            **operating_points(settings.sensitivities, expit(shares @ held_out), cohort),
+            **operating_points(settings.sensitivities, expit(shares @ unseen), cohort),
         }
 
     return Head((images, zones, clinical, settings), fit, lambda s, f: _apply(s, f.under(*groups)))
@@ -104,9 +104,6 @@ def _held_out_logits(
 ) -> Float[np.ndarray, " lesion"]:
     """Each lesion's log-odds from the other folds: NaN if those hold only one class."""
     logits = np.full(len(labels), np.nan)
-    for held in (folds == fold for fold in np.unique(folds)):
-        if len(set(labels[~held])) == 2:
-            logits[held] = _logits(
-                coefficients(inputs[~held], labels[~held], prior_sds), inputs[held]
-            )
+    for train, test in held_out(folds, labels):
+        logits[test] = _logits(coefficients(inputs[train], labels[train], prior_sds), inputs[test])
     return logits

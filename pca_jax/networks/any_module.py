@@ -1,7 +1,6 @@
 """Training any Flax module, of Linen or NNX, under a linear layer that gives the log-odds."""
 
 import inspect
-import re
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
@@ -60,15 +59,6 @@ def as_net(module: Any) -> tuple[Net, Any]:
         return Net(module, tuple(sorted(modes))), None
     graph, *arrays = nnx.split(module, nnx.Param, ...)
     return Net(graph, tuple(sorted(modes))), arrays
-
-
-def identity(module: Any) -> Any:
-    """What tells a module from others, in any process."""
-    net, arrays = as_net(module)
-    if arrays is None:
-        return module
-    structure = re.sub(r"0x[0-9a-f]+", "", repr(net.definition))
-    return type(module), structure, jax.tree.leaves(arrays)
 
 
 @partial(jax.jit, static_argnums=0)

@@ -9,7 +9,7 @@ import importlib
 import inspect
 import pkgutil
 from collections.abc import Callable
-from functools import lru_cache
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from pca_jax.errors import InputError
@@ -25,13 +25,15 @@ BASELINE = "squares"  # the plain statistics that every recipe is measured again
 
 def build_recipe(settings: Settings) -> "Recipe":
     """Call the recipe that `settings` names. Its modalities and covariates must be spelled out."""
-    from pca_jax.stages import Recipe
+    from pca_jax.stages import Head, Recipe
 
     own = own_settings(settings.recipe, settings)
     recipe = find_recipe(settings.recipe)(settings, **vars(own))
     name = as_text(settings.recipe)
     if not isinstance(recipe, Recipe):
         raise InputError(f"The recipe {name} must return a pca_jax.Recipe.")
+    if not isinstance(recipe.head, Head):
+        raise InputError(f"The head of {name} must be a pca_jax.Head, such as sklearn_head gives.")
     names = [one.name for one in recipe.extractors]
     if not names or len(set(names)) < len(names):
         raise InputError(f"The recipe {name} needs extractors, each with a name of its own.")
@@ -43,6 +45,8 @@ def find_recipe(choice: RecipeChoice) -> Callable[..., Any]:
     """This imports what `choice` names, so it must come from the user and never from a model."""
     if callable(choice):
         return choice
+    if not isinstance(choice, str):
+        raise InputError("A recipe is a function that takes the settings and returns a Recipe.")
     module, _, function = choice.partition(":")
     if choice in BUILT_IN:
         module, function = f"{__name__}.{choice}", "recipe"
@@ -67,15 +71,24 @@ def find_recipe(choice: RecipeChoice) -> Callable[..., Any]:
 
 def own_settings(choice: RecipeChoice, settings: Settings = Settings()) -> Any:
     """A recipe's own settings as a dataclass, with the changes that `settings` holds."""
-    return with_changes(_defaults(find_recipe(choice)), dict(settings.options))
+    defaults = _built_in_defaults(choice) if choice in BUILT_IN else _defaults(find_recipe(choice))
+    return with_changes(defaults, dict(settings.options))
 
 
-@lru_cache(maxsize=64)
+@cache
+def _built_in_defaults(name: str) -> Any:
+    """A user's are read anew each time, as a notebook may reload a function in place."""
+    return _defaults(find_recipe(name))
+
+
 def _defaults(function: Callable[..., Any]) -> Any:
     fields = []
-    for name, parameter in list(inspect.signature(function).parameters.items())[1:]:
+    if not (parameters := list(inspect.signature(function).parameters.items())):
+        raise InputError(f"The recipe {as_text(function)} must take the settings as an argument.")
+    for name, parameter in parameters[1:]:
         default = parameter.default
-        if default is parameter.empty and parameter.kind is parameter.POSITIONAL_OR_KEYWORD:
+        is_variadic = parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
+        if default is parameter.empty and not is_variadic:
             raise InputError(f"The parameter {name} of {as_text(function)} needs a default.")
         if isinstance(default, dataclasses.Field):
             field = dataclasses.field(default=default.default, metadata=default.metadata)

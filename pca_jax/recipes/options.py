@@ -9,7 +9,7 @@ from pca_jax.errors import InputError
 from pca_jax.recipes import BUILT_IN, own_settings
 from pca_jax.settings import NO_IMAGES, CohortSettings, RecipeChoice, Settings
 from pca_jax.settings.fields import Declaration, declaration_of
-from pca_jax.settings.naming import as_text, flatten, leaves, with_changes
+from pca_jax.settings.naming import as_text, flatten, is_path, leaves, with_changes
 
 
 def override(
@@ -92,11 +92,11 @@ def of_model(settings: Settings) -> Settings:
 
 def paths_in(settings: Settings) -> dict[str, str]:
     """The recipes' own settings that name a file or folder on this machine."""
-    values = dict(settings.options)
+    values = all_values(settings)
     return {
         name: str(path.absolute())
         for name, declared, _ in declarations([*recipes_of(settings), *BUILT_IN])
-        if declared.path and values.get(name)
+        if (declared.path and values.get(name)) or is_path(values.get(name))
         if (path := Path(values[name]).expanduser()).is_absolute() or path.exists()
     }
 

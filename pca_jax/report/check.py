@@ -17,6 +17,7 @@ from pca_jax.data.volume import Volume
 from pca_jax.errors import InputError
 from pca_jax.maps.advice import computable
 from pca_jax.modalities import modality_of, title_of
+from pca_jax.report import CHECK_FILES
 from pca_jax.report.csv_files import write_csv
 from pca_jax.report.drawing import jpeg_uri
 from pca_jax.report.lesion_table import resolved_table
@@ -25,6 +26,7 @@ from pca_jax.report.page import write_page
 from pca_jax.running.loading import runs_of
 from pca_jax.running.method import needs_of
 from pca_jax.settings import Settings
+from pca_jax.storage.run_folder import writing
 
 MANY_EXCLUDED = 0.1  # as a share of the lesions
 SHOWN_REMARKS = 12
@@ -57,6 +59,7 @@ class _Examiner:
                 findings.append(f"{modality}: offset by {size_mm:.1f} mm from the {title} image")
 
 
+@writing(*CHECK_FILES)
 def check(data: Data, workdir: str | Path, settings: Settings = Settings()) -> None:
     """Write `check.html` and, if the data has no problems, `lesions.csv`.
 

@@ -19,6 +19,7 @@ from pca_jax.report.viewer_files import Mark, file_stems, write_markups, write_s
 from pca_jax.running.score_maps import score_maps
 from pca_jax.running.scoring import Scoring
 from pca_jax.storage.model import Model
+from pca_jax.storage.run_folder import writing
 
 PAGE, MARKUPS, SCORE_MAPS = LESION_FILES
 SHOWN_DRIVERS = 6
@@ -31,6 +32,7 @@ class Call(NamedTuple):
     is_positive: bool
 
 
+@writing(*LESION_FILES)
 def write_lesions(
     model: Model, prediction: Prediction, folder: str | Path, map_seconds: float = MAP_SECONDS
 ) -> Path:

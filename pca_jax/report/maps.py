@@ -13,8 +13,7 @@ from pca_jax.data.images import ImageFile
 from pca_jax.data.listing import Entry
 from pca_jax.data.loading import Data
 from pca_jax.data.volume import Point, Volume
-from pca_jax.errors import InputError
-from pca_jax.maps.cohort import CohortMaps, ExamMaps, cohort_maps
+from pca_jax.maps.cohort import FOLDER, CohortMaps, ExamMaps, cohort_maps
 from pca_jax.maps.exams import COMPUTABLE
 from pca_jax.maps.kinetics import LESION_RADIUS_MM
 from pca_jax.modalities import title_of
@@ -25,6 +24,7 @@ from pca_jax.report.lesion_table import resolved_table
 from pca_jax.report.page import write_page
 from pca_jax.settings import Settings
 from pca_jax.settings.maps import MapSettings
+from pca_jax.storage.run_folder import writing
 from pca_jax.wording import counted
 
 TABLE, PAGE = "lesions.csv", "maps.html"
@@ -51,6 +51,7 @@ PANELS = {
 }
 
 
+@writing(FOLDER, TABLE, PAGE)
 def compute_maps(
     data: Data,
     workdir: str | Path,
@@ -76,8 +77,6 @@ def compute_maps(
     """
     workdir = Path(workdir).expanduser()
     table = workdir / TABLE
-    if isinstance(data, str | Path) and Path(data).expanduser().resolve() == table.resolve():
-        raise InputError(f"maps would overwrite its own input, {table}. Give another --workdir.")
     result = cohort_maps(data, workdir, settings, maps, scheduler)
     write_csv(table, resolved_table(result.listing.entries, workdir))
     computed = [one for one in result.exams if one.record.files]

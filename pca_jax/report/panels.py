@@ -8,7 +8,7 @@ from PIL import Image
 
 from pca_jax.data.cohort import Lesion
 from pca_jax.data.crop import Crop
-from pca_jax.features.slices import middle_slice
+from pca_jax.features.middle_slice import middle_slice
 from pca_jax.report.drawing import PANEL_PIXELS, draw_mark, draw_outline, draw_scale_bar, grey
 from pca_jax.running.score_maps import reference_crop
 

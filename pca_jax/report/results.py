@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from pca_jax.evaluation.result import Evaluation
 from pca_jax.evaluation.study import Study
 from pca_jax.files import write_json
-from pca_jax.report import rank_figures, risk_figures
+from pca_jax.report import REPORT_FILES, rank_figures, risk_figures
 from pca_jax.report.characteristics import characteristics
 from pca_jax.report.checklists import checklists
 from pca_jax.report.cohort_tables import cohort_tables
@@ -24,8 +24,10 @@ from pca_jax.report.model_tables import model_tables
 from pca_jax.report.page import write_page
 from pca_jax.report.radiologist_tables import radiologist_tables
 from pca_jax.report.score_tables import CELL, score_tables
+from pca_jax.storage.run_folder import writing
 
 
+@writing(*REPORT_FILES)
 def write_report(evaluation: Evaluation, folder: str | Path) -> Path:
     """Write an evaluation's metrics, figures, tables and page, and return the page's path.
 

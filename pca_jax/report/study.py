@@ -9,11 +9,14 @@ from matplotlib.figure import Figure
 from pca_jax.evaluation.doubts import doubts, exclusion_warnings
 from pca_jax.evaluation.study import Study
 from pca_jax.plotting import BLUE, panels
+from pca_jax.report import REPORT_FILES
 from pca_jax.report.exhibits import Table, plain
 from pca_jax.report.results import write_results
+from pca_jax.storage.run_folder import writing
 from pca_jax.wording import listed
 
 
+@writing(*REPORT_FILES)
 def write_study_report(study: Study, folder: str | Path) -> Path:
     """Write a study's metrics, figures, tables and page, and return the page's path.
 

@@ -11,16 +11,19 @@ from pca_jax.evaluation.update import AFRESH, AFTER, BEFORE, Update
 from pca_jax.files import write_json
 from pca_jax.modalities import title_of
 from pca_jax.plotting import BLUE, GREY, ORANGE, OURS
+from pca_jax.report import REPORT_FILES
 from pca_jax.report.csv_files import write_csv
 from pca_jax.report.exhibits import Table, unit_square, write_figure, write_table
 from pca_jax.report.page import write_page
 from pca_jax.stages import thresholds_of
+from pca_jax.storage.run_folder import writing
 from pca_jax.wording import listed
 
 TITLES = {BEFORE: "Before the update", AFTER: "After the update", AFRESH: "Trained afresh"}
 LESIONS_PER_BIN, MOST_BINS = 15, 8
 
 
+@writing("predictions.csv", *REPORT_FILES)
 def write_update_report(update: Update, folder: str | Path) -> Path:
     """Write an update's held-out scores, metrics, tables and page, and return the page's path.
 

@@ -12,13 +12,12 @@ from typing import Any
 import numpy as np
 from flax.traverse_util import flatten_dict, unflatten_dict
 
-from pca_jax.digest import digest, source_digest
+from pca_jax.digest import LOADED_SOURCE, digest, source_digest
 from pca_jax.errors import InputError
 from pca_jax.files import atomically
 from pca_jax.stages import Features, State
 
 LIBRARIES = [version(name) for name in ("jax", "flax", "optax", "lightgbm", "scikit-learn")]
-LOADED_SOURCE = source_digest()
 SEPARATOR = "::"
 
 

@@ -9,8 +9,9 @@ from concurrent.futures import CancelledError
 from functools import partial
 from typing import Any, TypeVar
 
-from pca_jax.digest import is_users, source_digest
+from pca_jax.digest import LOADED_SOURCE, source_digest
 from pca_jax.errors import InputError
+from pca_jax.inspection import is_users
 from pca_jax.progress import say, track
 from pca_jax.running.accelerators import prepare_accelerators
 
@@ -86,13 +87,19 @@ def _pack(task: Callable[..., Any]) -> bytes:
 
 
 def _run_packed(source: str, task: bytes, shared: Any) -> Any:
-    if source != source_digest():
+    if {source} != {LOADED_SOURCE, source_digest()}:
         raise InputError(
             "A Dask worker has other code of pca_jax than this machine. Install the same on both, "
             "and start the worker again."
         )
     prepare_accelerators()
-    return pickle.loads(task)(shared)
+    try:
+        return pickle.loads(task)(shared)
+    except ModuleNotFoundError as error:
+        raise InputError(
+            f"A Dask worker lacks the module {error.name}. Install it there or, if it is your own, "
+            "import it at the top of the recipe's file, and it travels with the recipe."
+        ) from None
 
 
 def _connect(scheduler: str) -> Any:

@@ -10,7 +10,7 @@ import pandas as pd
 from pca_jax.digest import digest
 from pca_jax.errors import InputError
 from pca_jax.parallel import map_streams, stepwise
-from pca_jax.recipes import find_recipe
+from pca_jax.recipes import BUILT_IN, find_recipe
 from pca_jax.running.cache import open_cache
 from pca_jax.running.cluster import map_on_cluster, worker_count
 from pca_jax.running.method import Method, check_training
@@ -21,6 +21,7 @@ from pca_jax.settings import Settings
 from pca_jax.stages import Features, State, thresholds_for_each
 
 SAMPLED_VIEWS = 1000  # of each class's test lesions, for a recipe's charts
+Sent = tuple[Settings, dict[str, str]]  # a method's settings, and its extractors' keys
 
 
 class Job(NamedTuple):
@@ -57,7 +58,7 @@ def run_jobs(space: Workspace, jobs: Sequence[Job], scheduler: str = "") -> list
         if (trials := [t for t, name in zip(job.trials, names, strict=True) if not outcomes[name]])
     ]
     for job in pending:
-        for method in job.trials:
+        for method in {tuple(one.head_keys.values()): one for one in job.trials}.values():
             check_training(method, space.cohort.take(job.train))
     workers = worker_count(scheduler) if scheduler else 0
     for method in {id(trial): trial for job in pending for trial in job.trials}.values():
@@ -94,24 +95,29 @@ def _divide(jobs: Sequence[Job], workers: int) -> Iterator[Job]:
 def _run_on_cluster(
     space: Workspace, jobs: Sequence[Job], scheduler: str
 ) -> Iterator[tuple[Job, list[State]]]:
-    """Workers get each recipe's function and settings, which are smaller than what it builds."""
+    """Workers get each recipe's function and settings, which are smaller than what it builds.
 
-    def sent(settings: Settings) -> Settings:
-        recipe = settings.recipe
-        return replace(settings, recipe=find_recipe(recipe) if ":" in str(recipe) else recipe)
+    They get its keys too, so that they find the features that were extracted here.
+    """
+
+    def sent(method: Method) -> Sent:
+        recipe = method.settings.recipe
+        recipe = recipe if recipe in BUILT_IN else find_recipe(recipe)
+        return replace(method.settings, recipe=recipe), method.extractor_keys
 
     orders = [
-        (number, job._replace(trials=()), [sent(one.settings) for one in job.trials])
+        (number, job._replace(trials=()), [sent(one) for one in job.trials])
         for number, job in enumerate(jobs)
     ]
     for order, results in map_on_cluster(_run_remotely, space.for_worker(), orders, scheduler):
         yield jobs[order[0]], results
 
 
-def _run_remotely(order: tuple[int, Job, list[Settings]], space: Workspace) -> list[State]:
+def _run_remotely(order: tuple[int, Job, list[Sent]], space: Workspace) -> list[State]:
     _, job, trials = order
+    methods = [Method.of(settings)._replace(extractor_keys=keys) for settings, keys in trials]
     with open_cache(None) as cache:
-        return _run(replace(space, cache=cache), job._replace(trials=[*map(Method.of, trials)]))
+        return _run(replace(space, cache=cache), job._replace(trials=methods))
 
 
 def _run(space: Workspace, job: Job) -> list[State]:

@@ -13,8 +13,9 @@ from pca_jax.data.tables.covariates import (
     is_given,
     require_covariates,
 )
-from pca_jax.digest import digest
+from pca_jax.digest import stage_digest
 from pca_jax.errors import InputError
+from pca_jax.inspection import is_ours
 from pca_jax.modalities import DEFAULT_MODALITIES
 from pca_jax.recipes import BASELINE, build_recipe
 from pca_jax.recipes.options import override
@@ -34,13 +35,12 @@ class Method(NamedTuple):
     @classmethod
     def of(cls, settings: Settings, recipe: Recipe | None = None) -> Self:
         recipe = recipe or build_recipe(settings)
-        shown = shown_key(settings, recipe)
-        extractors = {one.name: digest(one, shown) for one in recipe.extractors}
-        heads = _heads(settings, recipe)
+        extractors = {one.name: extractor_key(one, settings, recipe) for one in recipe.extractors}
+        heads, shown = _heads(settings, recipe), shown_key(settings, recipe)
         # A head that has several names is fitted once, under its first.
         first = {id(head): name for name, head in reversed(heads.items())}
         keys = {
-            name: digest(first[id(head)], head, recipe.training_views)
+            name: stage_digest(first[id(head)], head, recipe.training_views, shown)
             for name, head in heads.items()
         }
         return cls(settings, recipe, extractors, keys)
@@ -55,12 +55,21 @@ class Method(NamedTuple):
 
     def image_of(self, extractor: Extractor) -> str:
         """The image column that an extractor is named after; blank if there is none."""
-        named = (one for one in self.settings.modalities if extractor.name.startswith(f"{one}."))
-        return max(named, key=len, default="")
+        return _image_of(extractor, self.settings)
 
 
 def shown_key(settings: Settings, recipe: Recipe) -> tuple:
-    return recipe.reach_mm, relative_images(settings, recipe), recipe.allows_missing
+    relative = relative_images(settings, recipe)
+    return settings.modalities, relative, recipe.reach_mm, recipe.allows_missing
+
+
+def extractor_key(extractor: Extractor, settings: Settings, recipe: Recipe) -> str:
+    """A user's extractor may read any image that it is shown. Ours read those that they name."""
+    modalities, relative, *rest = shown_key(settings, recipe)
+    if is_ours(extractor.apply):
+        image = _image_of(extractor, settings)
+        modalities, relative = (), tuple(one for one in relative if image in (one, ""))
+    return stage_digest(extractor, modalities, relative, rest)
 
 
 def relative_images(settings: Settings, recipe: Recipe) -> tuple[str, ...]:
@@ -125,9 +134,10 @@ def scorable(cohort: Cohort, method: Method) -> Cohort:
 
 
 def blank_warnings(cohort: Cohort, recipe: Recipe) -> list[str]:
+    how = "without it" if recipe.allows_missing else "as an average training lesion would be"
     warnings = [
-        f"{blanks} of {len(cohort)} lesions have no {column}, and are scored as an average "
-        "training lesion would be. Fill it in where you can."
+        f"{blanks} of {len(cohort)} lesions have no {column}, and are scored {how}. Fill it in "
+        "where you can."
         for column in recipe.covariates
         if column not in cohort.features
         and (blanks := sum(not cell(one, column) for one in cohort.lesions))
@@ -163,6 +173,11 @@ def _require_images(cohort: Cohort, modalities: Sequence[str]) -> None:
             f"{cohort.source} was loaded without {' and '.join(lacking)} images, which are needed. "
             "Check --modalities, and in Python pass the same settings to load_cohort."
         )
+
+
+def _image_of(extractor: Extractor, settings: Settings) -> str:
+    named = (one for one in settings.modalities if extractor.name.startswith(f"{one}."))
+    return max(named, key=len, default="")
 
 
 def _heads(settings: Settings, recipe: Recipe) -> dict[str, Head]:

@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from pca_jax.data.cohort import Cohort
-from pca_jax.digest import digest
 from pca_jax.errors import InputError
 from pca_jax.recipes import build_recipe
 from pca_jax.recipes.options import all_values, of_model, override
-from pca_jax.running.method import Method, shown_key
+from pca_jax.running.method import Method, extractor_key
 from pca_jax.running.scale import off_scale
 from pca_jax.settings import Settings
 from pca_jax.settings.naming import as_text
-from pca_jax.storage.model import Model, source_of
+from pca_jax.storage.model import Model
+from pca_jax.storage.provenance import changed_code, source_of
 
 
 def choose_donor(
@@ -31,9 +31,10 @@ def choose_donor(
             "with the same folds, or a model of other patients."
         )
     donor = max(blind, key=lambda model: model.has_seen(training).sum())
-    if donor.source and donor.source != source_of(donor.settings.recipe):
+    is_edited = donor.source and donor.source != source_of(donor.settings.recipe)
+    if is_edited or changed_code(donor.code, donor.settings, "learning"):
         raise InputError(
-            "The recipe's file has changed since the extractors to reuse were fitted. Leave out "
+            "The recipe's code has changed since the extractors to reuse were fitted. Leave out "
             "--reuse: in the same --workdir, the stages that did not change are kept anyway."
         )
     off_scale(training, donor.typical)
@@ -61,4 +62,4 @@ def _require_same_extractors(theirs: Settings, wanted: Settings) -> None:
 
 def _learning_stages(settings: Settings) -> set[str]:
     recipe = build_recipe(replace(settings, seed=0))
-    return {digest(one, shown_key(settings, recipe)) for one in recipe.extractors if one.fit}
+    return {extractor_key(one, settings, recipe) for one in recipe.extractors if one.fit}

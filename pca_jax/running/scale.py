@@ -9,10 +9,12 @@ from pca_jax.data.cohort import Cohort, Needs
 from pca_jax.data.crop import Crop
 from pca_jax.data.intensity import middle, positive_median, unit_remedy
 from pca_jax.errors import InputError
-from pca_jax.modalities import PHYSICAL, title_of
+from pca_jax.modalities import PHYSICAL, modality_of, title_of
 
 SITE_FACTOR = 1.25  # by which sites differ even when their maps are right
 DEVIATIONS = 3.0
+# Cancer lowers ADC far more than anything raises it, and one doubled map must be caught.
+DEVIATIONS_UPWARDS = 2.25
 
 
 def level_of(crop: Crop) -> float:
@@ -52,8 +54,11 @@ def off_scale(cohort: Cohort, typical: Mapping[str, float]) -> list[dict[str, st
                 + unit_remedy(modality)
             )
         is_shifted = _factor(level, trained) > _tolerance(quantity.patient_sd, patients)
+        upwards = DEVIATIONS if modality_of(modality).heavy_tailed else DEVIATIONS_UPWARDS
+        least = trained / _tolerance(quantity.patient_sd, 1)
+        most = trained * _tolerance(quantity.patient_sd, 1, upwards)
         for own, reasons in zip(levels, doubts, strict=True):
-            if own and (is_shifted or _factor(own, trained) > _tolerance(quantity.patient_sd, 1)):
+            if own and (is_shifted or not least <= own <= most):
                 where, shown = ("in this data", level) if is_shifted else ("near it", own)
                 reasons[modality] = (
                     f"{title} {where} is typically {quantity.show(shown)}, but the model was "
@@ -62,8 +67,8 @@ def off_scale(cohort: Cohort, typical: Mapping[str, float]) -> list[dict[str, st
     return doubts
 
 
-def _tolerance(patient_sd: float, patients: int) -> float:
-    return SITE_FACTOR * math.exp(DEVIATIONS * patient_sd / math.sqrt(patients))
+def _tolerance(patient_sd: float, patients: int, deviations: float = DEVIATIONS) -> float:
+    return SITE_FACTOR * math.exp(deviations * patient_sd / math.sqrt(patients))
 
 
 def _factor(one: float, other: float) -> float:

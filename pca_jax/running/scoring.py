@@ -85,6 +85,7 @@ def score(model: Model, cohort: Cohort, cache: Cache | str | Path | None = None)
             lacking[row] |= {name: distrusted[row].pop(name) for name in images[row]}
     else:
         scores[list(map(bool, lacking))] = np.nan
+    reads = {name: reads_image(method, model.head, features, name) for name in modalities}
     is_called = ~np.isnan(scores) & [not reasons for reasons in distrusted]
     thresholds = thresholds_for_each(head, model.head, features)
     return Scoring(
@@ -95,11 +96,20 @@ def score(model: Model, cohort: Cohort, cache: Cache | str | Path | None = None)
         thresholds={name: np.where(is_called, one, np.nan) for name, one in thresholds.items()},
         unusual=unusual,
         images=[
-            [] if np.isnan(value) else [name for name in modalities if name not in unused]
-            for value, unused in zip(scores, lacking, strict=True)
+            [] if np.isnan(value) else [k for k in modalities if k not in unused and reads[k][row]]
+            for row, (value, unused) in enumerate(zip(scores, lacking, strict=True))
         ],
         doubts=[[*a.values(), *b.values()] for a, b in zip(lacking, distrusted, strict=True)],
     )
+
+
+def reads_image(method: Method, head: State, features: Features, modality: str) -> np.ndarray:
+    """Whether each lesion's score rests on the image. Too few training lesions may have had it."""
+    own, apply = features.is_under(modality), method.recipe.head.apply
+    if not (method.recipe.allows_missing and own.any()):
+        return np.ones(len(features.values), bool)
+    hidden = Features(np.where(own, np.nan, features.values), features.columns)
+    return ~np.isclose(apply(head, features), apply(head, hidden), rtol=0, atol=0, equal_nan=True)
 
 
 def checked_scores(head: Head, state: State, features: Features) -> PerLesion:

@@ -17,7 +17,8 @@ from pca_jax.running.workspace import States, Workspace
 from pca_jax.settings import RecipeChoice, Settings
 from pca_jax.stages import Features, State
 from pca_jax.storage.fingerprints import learned_from
-from pca_jax.storage.model import Model, source_of
+from pca_jax.storage.model import Model
+from pca_jax.storage.provenance import code_of, source_of
 
 
 def fit(
@@ -78,6 +79,7 @@ def assemble(
         synthetic=training.synthetic or bool(donor and donor.synthetic),
         training=counts_of(training),
         source=source_of(method.settings.recipe),
+        code=code_of(method.settings),
     )
 
 

@@ -14,9 +14,9 @@ from pca_jax.errors import InputError
 from pca_jax.running.cache import Cache, as_stored
 from pca_jax.running.method import Method, scorable
 from pca_jax.running.scale import levels_in, off_scale
-from pca_jax.running.scoring import score
+from pca_jax.running.scoring import reads_image, score
 from pca_jax.running.training import counts_of, learned
-from pca_jax.stages import Features, Head, State
+from pca_jax.stages import Features, State
 from pca_jax.storage.fingerprints import learned_from
 from pca_jax.storage.model import Model
 
@@ -87,8 +87,8 @@ def adapted(model: Model, site: Site) -> Model:
     low, high = np.where(is_given, own["ranges"], model.ranges)
     modalities = model.settings.modalities
     if site.method.recipe.allows_missing:  # an image that the site lacks is no longer asked for
-        head = site.method.recipe.head
-        modalities = tuple(k for k in modalities if _reads(head, state, features, k)) or modalities
+        read = (k for k in modalities if reads_image(site.method, state, features, k).any())
+        modalities = tuple(read) or modalities
     return replace(
         model,
         settings=replace(model.settings, modalities=modalities),
@@ -108,15 +108,6 @@ def _added(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, Any]:
         name: _added(old.get(name, {}), one) if isinstance(one, dict) else old.get(name, 0) + one
         for name, one in new.items()
     }
-
-
-def _reads(head: Head, state: State, features: Features, modality: str) -> bool:
-    hidden = Features(
-        np.where(features.is_under(modality), np.nan, features.values), features.columns
-    )
-    return not np.array_equal(
-        head.apply(state, features), head.apply(state, hidden), equal_nan=True
-    )
 
 
 def _require_both_classes(cohort: Cohort) -> None:

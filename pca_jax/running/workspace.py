@@ -18,8 +18,9 @@ from pca_jax.modalities import PHYSICAL
 from pca_jax.parallel import core_count, map_streams
 from pca_jax.running.cache import Cache, as_stored
 from pca_jax.running.devices import Trial, fit_trials, lanes_per_device
-from pca_jax.running.method import Method, relative_images, shown_key
+from pca_jax.running.method import Method, extractor_key, relative_images, shown_key
 from pca_jax.running.scale import level_of, levels_in
+from pca_jax.settings.tracing import untraced
 from pca_jax.stages import Extractor, Features, State, join
 
 States = Mapping[str, State]  # by extractor
@@ -76,8 +77,7 @@ class Workspace:
                 seed = zlib.crc32(f"{method.settings.seed} {one.name}".encode())
                 key = own_keys[one.name] = digest(method.extractor_keys[one.name], seed, data)
                 if (stored := states.get(key) or self.cache.get(key)) is None:
-                    shown = shown_key(method.settings, method.recipe)
-                    shape = digest(one, shown, seed if one.prepare else 0, skip_traced=True)
+                    shape = _shape(one, method), seed if one.prepare else 0
                     missing[one.name.rpartition(".")[2], shape][key] = method, one, seed
                 else:
                     states[key] = stored
@@ -183,19 +183,30 @@ class Workspace:
 def show(cohort: Cohort, method: Method) -> Cohort:
     """The cohort as a recipe sees it, whatever else it was loaded for."""
     relative = relative_images(method.settings, method.recipe)
+    modalities, reach_mm = method.settings.modalities, method.recipe.reach_mm
 
-    def shown(lesion: Lesion, modality: str, crop: Crop) -> Crop:
+    def shown(lesion: Lesion, modality: str) -> Crop:
+        crop = lesion.crops[modality]
         whole_lesion_mm = (lesion.size_mm or 0) / 2 + crop.spacing_mm.max()
-        part = crop.within(max(method.recipe.reach_mm, whole_lesion_mm))
+        part = crop.within(max(reach_mm, whole_lesion_mm))
         if modality in relative:
-            return part._replace(voxels=part.voxels / np.float32(level_of(crop) or 1))
+            part = part._replace(voxels=part.voxels / np.float32(level_of(crop) or 1))
+        part.voxels.flags.writeable = part.exists.flags.writeable = False  # other stages share them
         return part
 
     lesions = (
-        replace(one, crops={name: shown(one, name, crop) for name, crop in one.crops.items()})
+        replace(one, crops=_Crops((k, shown(one, k)) for k in modalities if k in one.crops))
         for one in cohort.lesions
     )
-    return replace(cohort, lesions=tuple(lesions), reach_mm=method.recipe.reach_mm)
+    return replace(cohort, lesions=tuple(lesions), modalities=modalities, reach_mm=reach_mm)
+
+
+class _Crops(dict[str, Crop]):
+    def __missing__(self, modality: str) -> Crop:
+        raise InputError(
+            f"The recipe reads {modality} images, but a lesion has only "
+            f"{', '.join(self) or 'a row of the table'}. Add them to the data, and train with them."
+        )
 
 
 def measure(extractor: Extractor, method: Method, state: State, shown: Cohort) -> Features:
@@ -204,6 +215,8 @@ def measure(extractor: Extractor, method: Method, state: State, shown: Cohort) -
     if not rows:
         return Features(np.zeros((len(shown), 1, 0), np.float32), ())
     found = extractor.apply(state, shown.take(rows).without_labels())
+    if not isinstance(found, Features):
+        raise InputError(f"The apply of {name} must return a pca_jax.Features.")
     values, columns = np.asarray(found.values), tuple(found.columns)
     if values.ndim != 3 or values.shape[::2] != (len(rows), len(set(columns))):
         raise InputError(
@@ -219,6 +232,12 @@ def measure(extractor: Extractor, method: Method, state: State, shown: Cohort) -
     padded = np.full((len(shown), *values.shape[1:]), np.nan, np.result_type(values, np.float32))
     padded[rows] = values
     return Features(padded, columns)
+
+
+def _shape(extractor: Extractor, method: Method) -> str:
+    """Equal for the trials that one `fit` can serve, given each one's traced settings."""
+    learner = extractor._replace(settings=untraced(extractor.settings), apply=extractor.fit)  # type: ignore[arg-type]
+    return extractor_key(learner._replace(apply_at=None), method.settings, method.recipe)
 
 
 def _rows_for(extractor: Extractor, method: Method, cohort: Cohort) -> list[int]:

@@ -1,8 +1,10 @@
 """Settings as flat names such as `dictionary.atoms`, for flags, studies and saved models."""
 
 import dataclasses
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
+from pathlib import PurePath
 from typing import Any, TypeVar
 
 from pca_jax.errors import InputError
@@ -12,7 +14,7 @@ AnyGroup = TypeVar("AnyGroup")
 
 TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 WANTED = {int: "a whole number", float: "a number", bool: "true or false"}
-KINDS = (bool, int, float, str)
+KINDS = (str, float, int, bool)  # of those that an annotation names, the first reads the text
 
 
 def leaves(group: Any, prefix: str = "") -> Iterator[tuple[str, dataclasses.Field, Any]]:
@@ -34,6 +36,11 @@ def is_plain(value: Any) -> bool:
     return all(isinstance(one, KINDS) for one in (value if isinstance(value, tuple) else (value,)))
 
 
+def is_path(value: Any) -> bool:
+    """Whether it is text that says where a file is, and so may name its owner."""
+    return isinstance(value, str) and (PurePath(value).is_absolute() or value.startswith("~/"))
+
+
 def flatten(group: Any) -> dict[str, Any]:
     return {name: value for name, _, value in leaves(group)}
 
@@ -53,7 +60,9 @@ def as_text(value: Any) -> str:
     if isinstance(value, tuple):
         return ",".join(map(as_text, value))
     if isinstance(value, partial):
-        given = (f"{name}={as_text(one)}" for name, one in value.keywords.items() if is_plain(one))
+        plain = {k: one for k, one in value.keywords.items() if is_plain(one) and not is_path(one)}
+        given = [as_text(one) for one in value.args if is_plain(one) and not is_path(one)]
+        given += [f"{name}={as_text(one)}" for name, one in plain.items()]
         return f"{as_text(value.func)}({' '.join(given)})"
     if callable(value):
         return f"{value.__module__}:{getattr(value, '__name__', type(value).__name__)}"
@@ -79,12 +88,13 @@ def _parse(name: str, field: dataclasses.Field, current: Any, given: Any) -> Any
     # Read as text, an annotation means the same with and without postponed evaluation.
     annotation = field.type.__name__ if field.type in KINDS else str(field.type)
     example = current[0] if isinstance(current, tuple) and current else current
-    declared = (kind for kind in KINDS if kind.__name__ in annotation.replace("tuple", ""))
-    kind = next(declared, type(example) if isinstance(example, KINDS) else str)
+    declared = (kind for kind in KINDS if kind.__name__ in re.findall(r"\w+", annotation))
+    kind = next(declared, type(example) if type(example) in KINDS else str)
 
     def convert(item: Any) -> Any:
+        item = item.item() if getattr(item, "shape", None) == () else item  # a number of NumPy's
         if not isinstance(item, str):
-            return item
+            return str(item) if isinstance(item, PurePath) else item
         try:
             return TRUTH[item.lower()] if kind is bool else kind(item)
         except (KeyError, ValueError):
@@ -94,4 +104,4 @@ def _parse(name: str, field: dataclasses.Field, current: Any, given: Any) -> Any
         return convert(given)
     if isinstance(given, str):
         given = [part for part in map(str.strip, given.split(",")) if part]
-    return tuple(map(convert, given if isinstance(given, list | tuple) else [given]))
+    return tuple(map(convert, given if isinstance(given, Iterable) else [given]))

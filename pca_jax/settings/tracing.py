@@ -21,6 +21,11 @@ def with_traced(settings: Any, values: list[Any]) -> Any:
     return _map_traced(settings, lambda _: next(remaining))
 
 
+def untraced(settings: Any) -> Any:
+    """A copy with None for each traced value."""
+    return _map_traced(settings, lambda _: None)
+
+
 def _map_traced(value: Any, change: Callable[[Any], Any]) -> Any:
     if type(value) is tuple:
         return tuple(_map_traced(item, change) for item in value)

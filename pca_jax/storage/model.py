@@ -1,7 +1,6 @@
 """A fitted recipe, and its folder: JSON for settings, Orbax for arrays, and no code."""
 
 import hashlib
-import inspect
 import json
 from collections.abc import Mapping
 from contextlib import nullcontext, suppress
@@ -13,10 +12,9 @@ from typing import Any
 import numpy as np
 
 from pca_jax.data.cohort import Cohort
-from pca_jax.digest import digest
 from pca_jax.errors import InputError
 from pca_jax.files import atomically, file_digest, files_in, user_cache, write_json
-from pca_jax.recipes import BUILT_IN, build_recipe, find_recipe
+from pca_jax.recipes import BUILT_IN, build_recipe
 from pca_jax.recipes.options import (
     all_values,
     declarations,
@@ -26,17 +24,18 @@ from pca_jax.recipes.options import (
     without_paths,
 )
 from pca_jax.settings import RecipeChoice, Settings
-from pca_jax.settings.naming import as_text, flatten
+from pca_jax.settings.naming import as_text, flatten, is_path
 from pca_jax.stages import Recipe, State, thresholds_of
 from pca_jax.storage.arrays import load_arrays, save_arrays
 from pca_jax.storage.fingerprints import fingerprints
 from pca_jax.storage.migrations import model_of_format_1
+from pca_jax.storage.provenance import changed_code
 
 FORMAT = 2
 MANIFEST, ARRAYS = "model.json", "arrays"
 SHIPPED = {"prostatex": Path(__file__).with_name("shipped") / "prostatex"}
 STORED_ARRAYS = ("extractors", "head", "ranges", "means")
-STORED_RECORDS = ("typical", "weights", "training", "source", "synthetic")
+STORED_RECORDS = ("typical", "weights", "training", "source", "code", "synthetic")
 PACKAGES = ("pca-jax", "jax", "flax", "orbax-checkpoint", "numpy", "scikit-learn", "lightgbm")
 
 
@@ -57,6 +56,7 @@ class Model:
         synthetic: Whether it learned from the phantom.
         training: The numbers of training `lesions`, `significant` lesions and `patients`.
         source: A digest of the file of a user's own recipe.
+        code: Digests of what each stage of that recipe computes.
     """
 
     settings: Settings
@@ -71,6 +71,7 @@ class Model:
     synthetic: bool
     training: Mapping[str, Any] = field(default_factory=dict)
     source: str = ""
+    code: Mapping[str, str] = field(default_factory=dict)
 
     def __repr__(self) -> str:
         images = ", ".join(self.settings.modalities) or "no images"
@@ -86,6 +87,12 @@ class Model:
                     f"The weights behind {one.name} are not those that this model was trained on. "
                     f"Give the right ones{f' with {flags}' if flags else ''}."
                 )
+        if stage := changed_code(self.code, self.settings, "scoring"):
+            raise InputError(
+                f"The code of {stage} in {as_text(self.settings.recipe)}, or a number that it "
+                "uses, is not what this model was trained with, so its scores would be wrong. "
+                "Give the recipe as it was then, or train again."
+            )
         return recipe
 
     def has_seen(self, cohort: Cohort) -> np.ndarray:
@@ -96,14 +103,6 @@ class Model:
 
 def package_versions() -> dict[str, str]:
     return {name: version(name) for name in PACKAGES}
-
-
-def source_of(recipe: RecipeChoice) -> str:
-    """A digest of the file that holds a user's recipe. Blank if there is no such file."""
-    if recipe not in BUILT_IN:
-        with suppress(OSError, TypeError):
-            return digest(inspect.getsource(inspect.getmodule(find_recipe(recipe))))  # type: ignore[arg-type]
-    return ""
 
 
 def save(model: Model, folder: str | Path) -> None:
@@ -131,7 +130,7 @@ def save(model: Model, folder: str | Path) -> None:
             "files": {one.relative_to(draft).as_posix(): file_digest(one) for one in files},
         }
         write_json(draft / MANIFEST, record | {"checksum": _checksum(record)})
-        _read_manifest(draft)
+        record = _read_manifest(draft)
     if paths := paths_in(settings):
         with suppress(OSError):
             write_json(_note_of_paths(record), paths)
@@ -163,7 +162,7 @@ def load(
     return Model(
         settings=_settings(folder, record, recipe, paths),
         **{name: arrays[name] for name in STORED_ARRAYS},
-        **{name: record[name] for name in STORED_RECORDS},
+        **{name: record[name] for name in STORED_RECORDS if name in record},
         columns=tuple(record["columns"]),
         scans=frozenset(record["scans"]),
     )
@@ -181,15 +180,19 @@ def _settings(
                 "Python with load(folder, recipe)."
             )
         recipe = given
-    known = {name for name, _, _ in declarations([recipe, *BUILT_IN])} | set(flatten(Settings()))
-    if unknown := record["settings"].keys() - known:
+    defaults = {name: default for name, _, default in declarations([*BUILT_IN, recipe])}
+    if unknown := record["settings"].keys() - defaults.keys() - flatten(Settings()).keys():
         remedy = (
             "Upgrade pca-jax" if recipe in BUILT_IN else "Give the recipe that it was made with"
         )
         raise InputError(f"The model {folder} has the unknown setting {min(unknown)}. {remedy}.")
-    noted = {}
+    noted = {  # a path that was the recipe's default is found there again
+        name: default
+        for name, default in defaults.items()
+        if is_path(default) and Path(default).name == record["settings"].get(name)
+    }
     with suppress(OSError, ValueError):
-        noted = json.loads(_note_of_paths(record).read_bytes())
+        noted |= json.loads(_note_of_paths(record).read_bytes())
     noted = {name: path for name, path in noted.items() if Path(path).exists()}
     chosen = {"recipe": recipe, "evaluation.compare": ()}
     return of_model(override(Settings(), record["settings"] | noted | dict(paths) | chosen))
@@ -197,9 +200,7 @@ def _settings(
 
 def _note_of_paths(record: dict[str, Any]) -> Path:
     """Where this user's own note says which files a model uses, since the model must not."""
-    return (
-        user_cache() / "paths" / f"{digest(record['weights'], record['settings']['recipe'])}.json"
-    )
+    return user_cache() / "paths" / f"{_checksum(record)}.json"
 
 
 def _holds_other_files(folder: Path) -> bool:

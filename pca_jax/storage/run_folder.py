@@ -1,12 +1,15 @@
 """The folder that a command writes to. A run replaces or deletes only files that a run wrote."""
 
+import inspect
 import json
 import shutil
 import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
+from functools import wraps
 from itertools import product
 from pathlib import Path
+from typing import ParamSpec, TypeVar
 
 from filelock import FileLock, Timeout
 
@@ -16,6 +19,37 @@ from pca_jax.storage.migrations import files_of_format_1
 
 LOCK, LEDGER = ".pca-jax.lock", ".outputs.jsonl"
 SHOWN_FILES = 5
+IN_PYTHON = "python"  # the one run that all calls of the public functions count as
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+_CLAIMED: set[Path] = set()
+
+
+def writing(
+    *outputs: str,
+) -> Callable[[Callable[Arguments, Result]], Callable[Arguments, Result]]:
+    """Make a function that writes into its `folder` or `workdir` spare the user's files there.
+
+    It replaces what such a call wrote before, unless that was edited since.
+    """
+
+    def decorate(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+        @wraps(function)
+        def guarded(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+            given = inspect.signature(function).bind(*args, **kwargs)
+            name = "folder" if "folder" in given.arguments else "workdir"
+            folder = given.arguments[name] = Path(given.arguments[name]).expanduser()
+            is_held = folder.absolute() in _CLAIMED  # by the command that calls it
+            data = given.arguments.get("data")
+            source = Path(data).expanduser() if isinstance(data, Path | str) else folder
+            inputs = [str(source)] if source.is_file() else []
+            with nullcontext() if is_held else claim(folder, outputs, IN_PYTHON, False, inputs):
+                return function(*given.args, **given.kwargs)
+
+        return guarded
+
+    return decorate
 
 
 @contextmanager
@@ -43,10 +77,12 @@ def claim(
         ledger = Ledger(folder.absolute(), outputs, run)
         ledger.clear_the_way(overwrite)
         GUARDS.append(ledger.admit)
+        _CLAIMED.add(folder.absolute())
         try:
             yield
         finally:
             GUARDS.remove(ledger.admit)
+            _CLAIMED.remove(folder.absolute())
 
 
 class Ledger:
@@ -72,7 +108,9 @@ class Ledger:
         self._require_ours([path for path in tops if path.is_file() and not self._is_listed(path)])
         listed = [path for top in tops for path in files_in(top) if self._is_listed(path)]
         stale = [path for path in listed if not self._is_ours(path)]
-        if stale and not overwrite:
+        if self._run == IN_PYTHON:
+            self._require_ours(stale)
+        elif stale and not overwrite:
             raise InputError(
                 f"{self._folder} holds {self._named(stale)} from another run (other data or "
                 "settings), or edited since. Give another --workdir, or add --overwrite to "
@@ -83,7 +121,7 @@ class Ledger:
             with suppress(OSError):  # at the first folder that holds something else
                 for parent in path.relative_to(self._folder).parents[:-1]:
                     (self._folder / parent).rmdir()
-        for pattern in ("", "*/", *(f"{name}/**/" for name in self._outputs)):
+        for pattern in ("", "cache/", *(f"{name}/**/" for name in self._outputs)):
             for draft in list(self._folder.glob(f"{pattern}{DRAFT_PREFIX}*")):
                 shutil.rmtree(draft, ignore_errors=True)
         # A name is forgotten with its file, as the user may put another file there.
@@ -108,8 +146,8 @@ class Ledger:
         if in_the_way:
             raise InputError(
                 f"{self._folder} holds {self._named(in_the_way)}, which this run would replace, "
-                "but which no run is known to have left like that. Move what is named here, or "
-                "give another --workdir."
+                "but which it did not write like that. Move or delete what is named here, or give "
+                f"another {'folder' if self._run == IN_PYTHON else '--workdir'}."
             )
 
     def _is_listed(self, path: Path) -> bool:

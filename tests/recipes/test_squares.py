@@ -13,7 +13,7 @@ import pca_jax
 from pca_jax import InputError, Settings, evaluate, extract, fit, load_cohort, override, predict
 from pca_jax.data.crop import Crop
 from pca_jax.data.phantom import write_phantom
-from pca_jax.features.squares import square_statistics
+from pca_jax.features.square_statistics import square_statistics
 from pca_jax.modalities import KNOWN
 from tests.runs import small, with_covariates
 

@@ -88,7 +88,7 @@ def test_an_edited_figure_goes_only_with_overwrite(tmp_path):
 def test_a_users_file_under_an_outputs_name_stays_even_with_overwrite(tmp_path):
     for name, write in [("figures/roc.svg", draw), ("out.csv", run)]:
         write_text(tmp_path / name, "mine")
-        with pytest.raises(InputError, match="Move what is named"):
+        with pytest.raises(InputError, match="Move or delete"):
             write(tmp_path, "first", overwrite=True)
         assert (tmp_path / name).read_text() == "mine"
 

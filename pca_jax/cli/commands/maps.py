@@ -1,8 +1,5 @@
 """pca-jax maps"""
 
-from dataclasses import replace
-from pathlib import Path
-
 from pca_jax.cli.invocation import Invocation
 from pca_jax.maps.cohort import FOLDER
 from pca_jax.report.maps import PAGE, TABLE, compute_maps
@@ -11,9 +8,6 @@ from pca_jax.settings.maps import MapSettings
 
 def run(invocation: Invocation) -> None:
     maps, flags = invocation.group(MapSettings(), "maps."), invocation.flags
-    if maps.input_function:  # so that run.flags repeats the run from any folder
-        path = str(Path(maps.input_function).expanduser().absolute())
-        invocation = replace(invocation, flags=flags | {"maps.input_function": path})
     # Mending an exam's files or rows and running again is one run.
     with invocation.run_folder([FOLDER, TABLE, PAGE], flags["data"]) as folder:
         compute_maps(flags["data"], folder, invocation.settings, maps, flags["scheduler"])

@@ -2,12 +2,11 @@
 
 from pathlib import Path
 
-from pca_jax.cli.inputs import describe_cohort, read_cohort, read_model, run_cache
+from pca_jax.cli.inputs import describe_cohort, read_cohort_for, read_model, run_cache
 from pca_jax.cli.invocation import Invocation
 from pca_jax.errors import InputError
 from pca_jax.evaluation.update import evaluate_update
 from pca_jax.progress import say
-from pca_jax.recipes.options import as_given
 from pca_jax.report import REPORT_FILES
 from pca_jax.report.update import TITLES, update_warnings, write_update_report
 from pca_jax.running.update import read_site
@@ -23,7 +22,7 @@ def run(invocation: Invocation) -> None:
             "--workdir."
         )
     # What can be refused is refused before the folder is touched.
-    cohort = read_site(model, read_cohort(invocation, [as_given(model.settings)])).cohort
+    cohort = read_site(model, read_cohort_for(model, invocation)).cohort
     describe_cohort(cohort)
     outputs = ["model", "predictions.csv", *REPORT_FILES]
     with invocation.run_folder(outputs, cohort.lesions, model) as folder:

@@ -20,7 +20,7 @@ from scipy.special import expit, logit
 from pca_jax.data.cohort import Cohort
 from pca_jax.features.covariates import unpack_names
 from pca_jax.heads.logistic import standardise
-from pca_jax.heads.patient_folds import deal_patients
+from pca_jax.heads.patient_folds import deal_patients, held_out
 from pca_jax.heads.thresholds import operating_points
 from pca_jax.stages import Features, PerLesion, State, thresholds_of
 
@@ -84,7 +84,8 @@ def prevalence_offsets(rows: Bool[np.ndarray, "case lesion"], labels: np.ndarray
 def training_rows(seed: int, cohort: Cohort, folds: int) -> Bool[np.ndarray, "fit lesion"]:
     """All the lesions, and then those outside each inner fold of patients."""
     dealt = deal_patients(seed, cohort.patients, cohort.labels, folds)
-    return np.append(-1, np.unique(dealt))[:, None] != dealt
+    inner = (dealt != dealt[test[0]] for _, test in held_out(dealt, cohort.labels))
+    return np.array([np.ones(len(cohort), bool), *inner])
 
 
 def held_out_thresholds(
@@ -96,8 +97,8 @@ def held_out_thresholds(
     """Each case's thresholds, from the fits in `training_rows` that left a lesion out."""
     has_both = (rows @ np.eye(2, dtype=bool)[cohort.labels]).all(axis=2, keepdims=True)
     is_held = rows[:, :1] & ~rows & has_both
-    held_out = np.where(is_held.any(axis=1), expit((log_odds * is_held).sum(axis=1)), np.nan)
-    points = [operating_points(sensitivities, one, cohort) for one in held_out]
+    unseen = np.where(is_held.any(axis=1), expit((log_odds * is_held).sum(axis=1)), np.nan)
+    points = [operating_points(sensitivities, one, cohort) for one in unseen]
     found = [dict(np.transpose(one.get("operating_points", ()))) for one in points]
     return points[0] | {
         "sensitivities": np.array(sensitivities),

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pca_jax.data.cohort import Needs
 from pca_jax.data.tables.covariates import ZONE
 from pca_jax.features.covariates import covariate_features
-from pca_jax.features.squares import KNEE, square_statistics
+from pca_jax.features.square_statistics import KNEE, square_statistics
 from pca_jax.heads.logistic import tuned_logistic
 from pca_jax.modalities import title_of
 from pca_jax.recipes.squares.charts import charts

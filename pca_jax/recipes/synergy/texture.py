@@ -34,7 +34,7 @@ def texture_features(
     columns = tuple(f"{name}.{residual}" for residual in RESIDUALS)
 
     def prepare(seed: int, cohort: Cohort) -> tuple[State, Pool]:
-        _require_enough_patches(viewer, cohort, settings)
+        _require_enough_patches(viewer, cohort, settings.atoms, settings.sparsity)
         scaling = fit_scaling(cohort, modality)
         return scaling, viewer.draw_pool(scaling, cohort, POOL_SLOTS, seed)
 
@@ -61,7 +61,7 @@ def fit_texture(settings: DictionarySettings, key: Array, pool: Pool) -> State:
     return {"atoms": result.dictionaries, "loss": result.loss, "summary": summary}
 
 
-def _require_enough_patches(viewer: Viewer, cohort: Cohort, settings: DictionarySettings) -> None:
+def _require_enough_patches(viewer: Viewer, cohort: Cohort, atoms: int, sparsity: int) -> None:
     """With few patches for each atom, a dictionary reproduces its training patches and no others.
 
     The head would then learn that a small residual means that class, and put every new lesion in
@@ -69,13 +69,13 @@ def _require_enough_patches(viewer: Viewer, cohort: Cohort, settings: Dictionary
     """
     distinct = [len(np.unique(viewer.originals(crop))) for crop in cohort.crops(viewer.modality)]
     counts = np.bincount(cohort.labels, distinct, minlength=2).astype(int)
-    if counts.min() >= (needed := settings.atoms * settings.sparsity):
+    if counts.min() >= (needed := atoms * sparsity):
         return
-    atoms = counts.min() // (2 * settings.sparsity)  # other folds may have fewer lesions
-    smaller = f"--dictionary.atoms={atoms}, " if atoms >= settings.sparsity else ""
+    fewer = counts.min() // (2 * sparsity)  # other folds may have fewer lesions
+    smaller = f"--dictionary.atoms={fewer}, " if fewer >= sparsity else ""
     raise InputError(
         f"The {('benign', 'significant')[counts.argmin()]} training lesions give only "
         f"{counts.min()} different {viewer.modality} patches, and a dictionary of "
-        f"{settings.atoms} atoms would memorise fewer than {needed}. Give {smaller}"
+        f"{atoms} atoms would memorise fewer than {needed}. Give {smaller}"
         "more values in --views.shifts_mm, or --kinds=cnn,statistics to do without texture."
     )

@@ -8,7 +8,7 @@ from jaxtyping import Float
 
 from pca_jax.data.cohort import Cohort
 from pca_jax.errors import InputError
-from pca_jax.heads.patient_folds import deal_patients
+from pca_jax.heads.patient_folds import deal_patients, patients_per_class
 from pca_jax.modalities import Modality
 from pca_jax.recipes.two_stage import svm
 from pca_jax.recipes.two_stage.settings import SvmSettings
@@ -100,7 +100,7 @@ def _statistics(
 
 
 def _require_two_patients_per_class(cohort: Cohort) -> None:
-    negative, positive = (len(set(cohort.patients[cohort.labels == label])) for label in (0, 1))
+    negative, positive = patients_per_class(cohort.patients, cohort.labels)
     if min(negative, positive) < 2:
         raise InputError(
             f"The recipe two_stage needs 2 training patients of each class, one for each stage. "

@@ -7,7 +7,7 @@ import numpy as np
 
 from pca_jax.data.cohort import Cohort
 from pca_jax.errors import InputError
-from pca_jax.features.slices import square_voxels
+from pca_jax.features.middle_slice import square_voxels
 from pca_jax.modalities import Modality
 from pca_jax.stages import Extractor, Features, State
 

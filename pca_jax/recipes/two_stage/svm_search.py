@@ -10,6 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float, Int
 
+from pca_jax.heads.patient_folds import held_out
+
 _AT_BOUND = 1 - 1e-9  # of a dual coefficient's limit
 
 
@@ -70,12 +72,10 @@ def held_out_decisions(
 ) -> Float[np.ndarray, "c lesion"]:
     """Each lesion's decision value from the other folds: 0 if those hold only one class."""
     decisions = np.zeros((len(cs), len(labels)))
-    for fold in np.unique(folds):
-        held, kept = folds == fold, folds != fold
-        known, rows = labels[kept], gram[kept]
-        if known.any() and not known.all():
-            duals, intercepts = solve(rows.compress(kept, axis=1), known, cs)
-            decisions[:, held] = duals @ rows[:, held] + intercepts[:, None]
+    for train, test in held_out(folds, labels):
+        rows = gram[train]
+        duals, intercepts = solve(rows.take(train, axis=1), labels[train], cs)
+        decisions[:, test] = duals @ rows[:, test] + intercepts[:, None]
     return decisions
 
 

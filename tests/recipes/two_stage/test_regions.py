@@ -6,7 +6,7 @@ from scipy import stats
 
 from pca_jax.data.cohort import Cohort, Lesion
 from pca_jax.data.crop import Crop
-from pca_jax.features.slices import square_image, square_voxels
+from pca_jax.features.middle_slice import square_image, square_voxels
 from pca_jax.modalities import KNOWN
 from pca_jax.recipes.two_stage.regions import region_statistics
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from pca_jax.data.cohort import Cohort
 from pca_jax.data.crop import Crop
-from pca_jax.features.slices import square_image
+from pca_jax.features.middle_slice import square_image
 from pca_jax.modalities import Modality
 from pca_jax.parallel import map_streams
 from pca_jax.recipes.two_stage.backbone.frozen import Backbone, embed

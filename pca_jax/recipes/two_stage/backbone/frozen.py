@@ -1,6 +1,6 @@
 """A pretrained network, ready to turn a grey image into one vector."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -18,7 +18,7 @@ from jaxtyping import Array, Float
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Backbone:
     network: nn.Module  # from an RGB image to a map
-    params: dict[str, Any]
+    params: dict[str, Any] = field(metadata={"counts": False})  # `digest` stands for them
     mean: Float[Any, "3"]  # of the RGB values, from 0 to 1, that the network was trained on
     deviation: Float[Any, "3"]
     pixels: int  # the side of its input
