@@ -29,6 +29,16 @@ SMALL = {
 }
 SMALL_FLAGS = [f"--{name}={value}" for name, value in SMALL.items()]
 MAIN = "import sys; from pca_jax.cli.main import main; sys.exit(main())"
+# A scheduler with one worker. It prints its address, and once its input ends, the pca_jax it used.
+CLUSTER = """
+import sys
+from distributed import LocalCluster
+places = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
+cluster = LocalCluster(n_workers=1, threads_per_worker=2, processes=False, memory_limit=0, **places)
+print(cluster.scheduler_address, flush=True)
+sys.stdin.read()
+print(sys.modules["pca_jax.running.jobs"].__file__)
+"""
 
 
 def small(**changes):

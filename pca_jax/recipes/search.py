@@ -34,7 +34,8 @@ def plan_trials(
         study: The number of random trials, and their seed.
     """
     recipes = varied_recipes(vary)
-    current = {name: one for name, _, one in declarations([*BUILT_IN, *recipes])} | all_values(base)
+    declared = declarations([*BUILT_IN, *recipes, base.recipe])
+    current = {name: default for name, _, default in declared} | all_values(base)
     axes = [_parse_axis(text, current) for text in vary]
     names = [name for axis in axes for name in axis.names]
     if not axes or len(set(names)) < len(names):

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from pca_jax.cli.process import stopping_on_interrupt
-from tests.runs import MAIN
+from tests.runs import MAIN, in_new_process
 
 
 @pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
@@ -29,3 +29,27 @@ def test_an_ascii_locale_prints_units(tmp_path):
         )
         assert done.returncode == 0, done.stderr
     assert b"mm\\xb2/s" in done.stdout
+
+
+def test_a_command_finishes_its_files_when_its_reader_has_left(tmp_path):
+    flags = "check", "--data=phantom", "--cohort.phantom_patients=1", f"--workdir={tmp_path}"
+    command = [sys.executable, "-u", "-c", MAIN, *flags]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdout.close()
+        assert (process.stderr.read(), process.wait()) == (b"", 0)
+    assert (tmp_path / "lesions.csv").exists()
+
+
+def test_a_cache_that_cannot_be_written_goes_unnoticed():
+    code = """if True:
+        import os
+        os.environ["XDG_CACHE_HOME"] = os.devnull
+        os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
+        os.environ.pop("JAX_COMPILATION_CACHE_DIR", None)
+        from pca_jax.cli.process import prepare_process
+        prepare_process()
+        import jax
+        print(jax.jit(lambda x: x + 1)(1))
+    """
+    done = in_new_process(code=code)
+    assert (done.stdout, done.stderr) == ("2\n", "")

@@ -3,6 +3,7 @@
 import json
 import sys
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import jax
@@ -11,6 +12,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 import pca_jax
 from pca_jax import Extractor, Features, InputError, Recipe, setting, sklearn_head
@@ -176,3 +179,102 @@ def test_the_public_names_are_listed_and_print_briefly(phantom, small_model):
         prediction.scoring.features,
     ):
         assert len(repr(one)) < 300
+
+
+def test_a_model_refuses_a_recipe_that_now_computes_something_else(mine, phantom):
+    pca_jax.save(pca_jax.fit(phantom, small(recipe="mine:recipe")), "model")
+
+    def scores(text):
+        mine.write_text(text)
+        del sys.modules["mine"]
+        return pca_jax.predict(pca_jax.load("model", "mine:recipe"), phantom).table["score"]
+
+    assert scores(MINE).equals(scores(f"# Tidied.\n{MINE.replace('values', 'lows')}\nNEW = 1"))
+    with pytest.raises(InputError, match=r"code of adc\.low"):
+        scores(MINE.replace("return np.percentile", "return 2 * np.percentile"))
+
+
+def test_extractors_are_not_reused_after_a_number_of_their_fit_has_changed(phantom):
+    def recipe(settings):
+        return of_extractor(
+            lambda state, cohort: column(
+                [k.voxels.min() * state["k"] for k in cohort.crops("adc")]
+            ),
+            lambda *_: {"k": factor},
+        )
+
+    factor = 1.0
+    donor = pca_jax.fit(phantom, recipe=recipe)
+    assert pca_jax.fit(phantom, recipe=recipe, reuse=[donor]).means == donor.means
+    factor = 2.0
+    with pytest.raises(InputError, match="code has changed"):
+        pca_jax.fit(phantom, recipe=recipe, reuse=[donor])
+
+
+@pytest.mark.parametrize("at_once", [1, 2])
+def test_trials_do_not_share_a_traced_setting_that_fit_reads_from_a_closure(at_once, phantom):
+    def recipe(settings, step=Step()):
+        return of_extractor(
+            lambda _, cohort: column([crop.voxels.min() for crop in cohort.crops("adc")]),
+            lambda *_: {"summary": {"size": step.size}},
+            step,
+        )
+
+    base = small(recipe=recipe, evaluation__trials_at_once=at_once)
+    study = pca_jax.sweep(phantom, pca_jax.plan_trials(base, ["step.size=1,2"]), base)
+    assert study.trials["adc.own.size"].tolist() == [1, 2]
+
+
+def test_a_recipe_sees_its_own_images_and_cannot_change_them(phantom, tmp_path):
+    def counting(settings):
+        return of_extractor(lambda _, cohort: column([len(k.crops) for k in cohort.lesions]))
+
+    for count, names in enumerate(("adc", "t2,adc"), 1):
+        model = pca_jax.fit(phantom, small(modalities=names), recipe=counting, cache=tmp_path)
+        assert model.means == count
+    with pytest.raises(InputError, match="reads dwi images"):
+        pca_jax.fit(phantom, recipe=lambda _: of_extractor(lambda _, c: c.crops("dwi")))
+    with pytest.raises(ValueError, match="read-only"):
+        pca_jax.fit(
+            phantom, recipe=lambda _: of_extractor(lambda _, c: c.crops("adc")[0].voxels.fill(0))
+        )
+
+
+@dataclass
+class Unfrozen:
+    percentile: "float" = 10
+    notes: "str" = "/home/alice/notes"
+
+
+def with_unfrozen(settings, low: "Unfrozen" = Unfrozen(), table: "str" = "", *, sign: "int" = 1):
+    def apply(state, cohort):
+        return column([sign * np.percentile(k.voxels, low.percentile) for k in cohort.crops("adc")])
+
+    return of_extractor(apply)
+
+
+def test_a_partial_with_plain_settings_works_everywhere_and_shares_no_path(phantom, tmp_path):
+    recipe = partial(with_unfrozen, table=str(tmp_path), sign=-1)
+    changes = {"low__percentile": "2.5", "seed": np.int64(3), "evaluation__extras": False}
+    settings = small(recipe=recipe, evaluation__compare=[with_unfrozen], **changes)
+    evaluation = pca_jax.evaluate(phantom, settings)
+    (other,) = evaluation.others["recipes"].values()
+    np.testing.assert_allclose(other["score"], evaluation.predictions["score"], atol=1e-4)
+    pca_jax.save(evaluation.models[0], tmp_path / "model")
+    options = dict(pca_jax.load(tmp_path / "model", recipe).settings.options)
+    assert (options["low.percentile"], options["table"]) == (2.5, str(tmp_path))
+    study = pca_jax.sweep(phantom, pca_jax.plan_trials(settings, ["sign=1,2"]), settings)
+    pca_jax.write_study_report(study, tmp_path)
+    for name in ("model/model.json", "metrics.json", "report.html", "tables/trials.csv"):
+        text = (tmp_path / name).read_text("utf-8")
+        assert "alice" not in text and str(tmp_path) not in text
+
+
+def test_an_estimator_that_could_not_be_loaded_is_refused_before_training(phantom):
+    def local(values):
+        return values
+
+    for function in (local, lambda values: values):
+        head = sklearn_head(make_pipeline(FunctionTransformer(function), LogisticRegression()))
+        with pytest.raises(InputError, match="cannot be stored"):
+            pca_jax.fit(phantom, recipe=lambda _, h=head: Recipe([Extractor("a.b", 0, None)], h))

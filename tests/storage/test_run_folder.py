@@ -3,7 +3,7 @@ import pytest
 from pca_jax import InputError
 from pca_jax.files import atomically, write_text
 from pca_jax.running.cache import Cache
-from pca_jax.storage.run_folder import claim
+from pca_jax.storage.run_folder import claim, writing
 
 
 def run(folder, name, overwrite=False, inputs=()):
@@ -120,3 +120,21 @@ def test_an_edit_to_the_package_is_not_served_from_the_cache(tmp_path, monkeypat
         write_text(package / name, str(len(found)))
         found.append(int(Cache(tmp_path).through("key", lambda: {"n": len(found)})["n"]))
     assert found == [0, 0, 2]
+
+
+def test_a_function_in_python_replaces_only_what_it_left_unedited(tmp_path):
+    @writing("figures")
+    def report(text, folder):
+        write_text(folder / "figures/roc.svg", text)
+
+    for text in ("first", "second"):
+        report(text, str(tmp_path))
+    figure = tmp_path / "figures/roc.svg"
+    assert figure.read_text() == "second"
+    figure.write_text("edited")
+    with pytest.raises(InputError, match=r"figures/roc\.svg.* another folder"):
+        report("third", folder=tmp_path)
+    assert figure.read_text() == "edited"
+    with claim(tmp_path, ["figures"], "a command", overwrite=True):
+        report("third", tmp_path)
+    assert figure.read_text() == "third"
