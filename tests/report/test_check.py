@@ -37,7 +37,7 @@ def test_the_resolved_table_gives_the_same_cohort(tmp_path, capsys):
     check(table, out, Settings(recipe="squares", cohort=CohortSettings(adc_unit=1e-5)))
     assert "Lesions: 2 (1 positive, 1 negative)" in capsys.readouterr().out
     assert_same_cohort(load(out / "lesions.csv"), load(table, adc_unit=1e-5))
-    assert sorted(path.name for path in out.iterdir()) == ["check.html", "lesions.csv"]
+    assert sorted(path.name for path in out.glob("[!.]*")) == ["check.html", "lesions.csv"]
     assert "\n'=1+1," in (out / "lesions.csv").read_text()
     page = (out / "check.html").read_text()
     assert "<b>" not in page and "&lt;b&gt;../x" in page
