@@ -46,3 +46,5 @@ from .stages import Recipe as Recipe
 from .storage.model import Model as Model
 from .storage.model import load as load
 from .storage.model import save as save
+
+__all__: list[str]

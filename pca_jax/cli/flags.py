@@ -37,8 +37,8 @@ def named_recipes(arguments: Sequence[str]) -> list[str]:
         flags.DEFINE_string(name, "", "", flag_values=values)
     flags.DEFINE_multi_string("vary", [], "", flag_values=values)
     parse_flags(values, arguments, known_only=True)
-    named = [values["recipe"].value, *str(values["evaluation.compare"].value).split(",")]
-    return [*filter(None, map(str.strip, named)), *varied_recipes(values["vary"].value)]
+    named = [str(values["recipe"].value), *str(values["evaluation.compare"].value).split(",")]
+    return [*filter(None, map(str.strip, named)), *varied_recipes(values["vary"].value or ())]
 
 
 def parse_flags(

@@ -37,9 +37,9 @@ class Invocation:
         for name in (*INPUTS, *(k for k, one in declared.items() if one.path)):
             text = str(values[name].value) if name in values else ""
             if text not in ("", NAMED_INPUTS.get(name)) and Path(text).expanduser().exists():
-                values[name].value = str(Path(text).expanduser().absolute())
-                paths.append(values[name].value)
-        values["workdir"].value = str(Path(values["workdir"].value).expanduser().absolute())
+                paths.append(str(Path(text).expanduser().absolute()))
+                values[name].value = paths[-1]
+        values["workdir"].value = str(Path(str(values["workdir"].value)).expanduser().absolute())
         flags = {name: values[name].value for name in values}
         given = {name: value for name, value in flags.items() if values[name].present}
         names = {*flatten(Settings()), *declared}

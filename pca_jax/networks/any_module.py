@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import jax
 import jax.numpy as jnp
@@ -15,7 +15,7 @@ from jaxtyping import Array, Float
 from pca_jax.ops.pool import Pool, draw_batch
 
 # A GradientTransformation, or a function from the learning rate to one.
-Optimiser = optax.GradientTransformation | Callable[[Any], optax.GradientTransformation]
+Optimiser: TypeAlias = optax.GradientTransformation | Callable[[Any], optax.GradientTransformation]
 MODES = {"train": True, "training": True, "is_training": True, "deterministic": False}
 
 
@@ -35,7 +35,7 @@ class Net(NamedTuple):
     ) -> tuple[Float[Array, "view output"], Any]:
         """With a key it trains: dropout is on, and `other` changes."""
         is_training = key is not None
-        modes = {name: MODES[name] == is_training for name in self.modes}
+        modes: dict[str, Any] = {name: MODES[name] == is_training for name in self.modes}
         if isinstance(self.definition, linen.Module):
             rngs = {} if key is None else {"params": key, "dropout": key}
             values, changed = self.definition.apply(
@@ -46,7 +46,7 @@ class Net(NamedTuple):
             module.train() if is_training else module.eval()
             for number, (_, stream) in enumerate(nnx.to_flat_state(nnx.state(module, nnx.RngKey))):
                 stream[...] = stream[...] if key is None else random.fold_in(key, number)
-            values, changed = module(images, **modes), nnx.split(module, nnx.Param, ...)[2]
+            values, changed = module(images, **modes), nnx.split(module, nnx.Param, ...)[-1]
         return jnp.hstack(
             [one.reshape(len(images), -1) for one in jax.tree.leaves(values)]
         ), changed

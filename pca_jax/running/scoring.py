@@ -86,7 +86,7 @@ def score(model: Model, cohort: Cohort, cache: Cache | str | Path | None = None)
     else:
         scores[list(map(bool, lacking))] = np.nan
     reads = {name: reads_image(method, model.head, features, name) for name in modalities}
-    is_called = ~np.isnan(scores) & [not reasons for reasons in distrusted]
+    is_called = ~np.isnan(scores) & np.array([not reasons for reasons in distrusted], bool)
     thresholds = thresholds_for_each(head, model.head, features)
     return Scoring(
         cohort=cohort,

@@ -11,6 +11,7 @@ from pca_jax.progress import say
 from pca_jax.report.csv_files import write_csv
 from pca_jax.running.cache import to_state
 from pca_jax.running.scoring import extract
+from pca_jax.stages import State
 
 
 def run(invocation: Invocation) -> None:
@@ -22,7 +23,7 @@ def run(invocation: Invocation) -> None:
         means = pd.DataFrame(features.values.mean(axis=1), columns=features.columns)
         write_csv(folder / "features.csv", lesions.join(means))
         if invocation.flags["each_view"]:
-            arrays = {name: np.array(column.tolist()) for name, column in lesions.items()}
+            arrays: State = {name: np.array(column.tolist()) for name, column in lesions.items()}
             with atomically(folder / "features.npz") as draft:
                 np.savez(draft, **arrays, **to_state(features))
     if seen.any() and model.extractors:
