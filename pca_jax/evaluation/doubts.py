@@ -61,8 +61,8 @@ def exclusion_warnings(cohort: Cohort) -> list[str]:
         return []
     among = f", including {lost:,} of the {significant:,} significant ones" if lost else ""
     return [
-        f"{count:,} of {total:,} lesions were excluded{among}. The figures describe only the rest, "
-        "which may not be typical of your patients. The report's Cohort section gives the reasons."
+        f"{count:,} of {total:,} lesions were excluded{among}. Results describe only the rest, "
+        "which may not be typical of your patients. The list of exclusions gives the reasons."
     ]
 
 

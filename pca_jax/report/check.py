@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 
 from pca_jax.data.checks.alignment import LARGE_OFFSET_MM, Levels, grey_levels, offset_mm
-from pca_jax.data.cohort import Cohort, Exclusion, Lesion
+from pca_jax.data.cohort import Cohort, Lesion
 from pca_jax.data.loading import PHANTOM, Data, inspect
 from pca_jax.data.phantom import write_phantom
 from pca_jax.data.survey import Reading
 from pca_jax.data.tables.covariates import abridged
 from pca_jax.data.volume import Volume
 from pca_jax.errors import InputError
+from pca_jax.evaluation.doubts import exclusion_warnings
 from pca_jax.maps.advice import computable
 from pca_jax.modalities import modality_of, title_of
 from pca_jax.report import CHECK_FILES
@@ -28,7 +29,6 @@ from pca_jax.running.method import needs_of
 from pca_jax.settings import Settings
 from pca_jax.storage.run_folder import writing
 
-MANY_EXCLUDED = 0.1  # as a share of the lesions
 SHOWN_REMARKS = 12
 OUTCOMES = {1: "positive", 0: "negative", None: "unlabelled"}
 
@@ -85,7 +85,7 @@ def check(data: Data, workdir: str | Path, settings: Settings = Settings()) -> N
     cards = [_card(one, examiner.pictures[id(one)], excluded) for one in inspection.readings]
     summary = _summary(cohort, Counter(card["status"] for card in cards))
     cautions, remarks = (
-        [*_many_excluded(cohort), *cohort.cautions],
+        [*exclusion_warnings(cohort), *cohort.cautions],
         [*_unlabelled(cohort), *cohort.remarks],
     )
     cautions += computable(entries, data, settings)
@@ -129,16 +129,6 @@ def _card(
     }
 
 
-def _many_excluded(cohort: Cohort) -> list[str]:
-    count, total = len(cohort.excluded), len(cohort.excluded) + len(cohort)
-    if not count or count < MANY_EXCLUDED * total:
-        return []
-    return [
-        f"{count} of the {total} lesions are excluded ({_by_outcome(cohort.excluded)}). Results "
-        "describe only the others. The reasons are listed under Excluded lesions."
-    ]
-
-
 def _unlabelled(cohort: Cohort) -> list[str]:
     names = [f"{one.patient} lesion {one.lesion}" for one in cohort.lesions if one.label is None]
     if len(names) in (0, len(cohort)):
@@ -146,7 +136,7 @@ def _unlabelled(cohort: Cohort) -> list[str]:
     return [f"These lesions have no label, and will be left out of training: {abridged(names)}."]
 
 
-def _by_outcome(lesions: Sequence[Lesion | Exclusion]) -> str:
+def _by_outcome(lesions: Sequence[Lesion]) -> str:
     counts = Counter(one.label for one in lesions)
     return ", ".join(f"{counts[label]} {name}" for label, name in OUTCOMES.items() if counts[label])
 

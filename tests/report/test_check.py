@@ -41,7 +41,7 @@ def test_the_resolved_table_gives_the_same_cohort(tmp_path, capsys):
     assert "\n'=1+1," in (out / "lesions.csv").read_text()
     page = (out / "check.html").read_text()
     assert "<b>" not in page and "&lt;b&gt;../x" in page
-    assert page.index("1 of the 3 lesions are excluded (1 negative)") < page.index("<h2>")
+    assert page.index("1 of 3 lesions were excluded") < page.index("<h2>")
     assert "it has no adc image" in page and page.count("data:image/jpeg") == 5
 
 

@@ -12,7 +12,7 @@ from pca_jax.recipes.squares.charts import charts
 from pca_jax.settings import Settings
 from pca_jax.settings.logistic import LogisticSettings
 from pca_jax.stages import Head, Recipe
-from pca_jax.wording import listed
+from pca_jax.wording import abridged, listed
 
 
 def compose(settings: Settings, logistic: LogisticSettings) -> Recipe:
@@ -53,14 +53,15 @@ def compose(settings: Settings, logistic: LogisticSettings) -> Recipe:
     }
     heavy = [title_of(one) for one in modalities if settings.modality(one).heavy_tailed]
     logged = f" ({listed(heavy)} as log(value + {KNEE:g}))" if heavy else ""
+    statistics = (
+        f"the mean, SD and 10th, 50th and 90th percentiles of {listed(map(title_of, modalities))}"
+        f"{logged} in axial squares of {listed(f'{side:g}' for side in sides)} mm around the "
+        "lesion's centre"
+    )
+    columns = f"the table's columns ({abridged(covariates)})"
+    inputs = [statistics] * bool(modalities) + [columns] * bool(covariates)
     return Recipe(
-        description=(
-            "The mean, SD and 10th, 50th and 90th percentiles of "
-            f"{listed(map(title_of, modalities))}{logged} in axial squares of "
-            f"{listed(f'{side:g}' for side in sides)} mm around the lesion's centre"
-            f"{f', with {listed(covariates)},' if covariates else ''} go into a ridge logistic "
-            "regression."
-        ),
+        description=f"A ridge logistic regression reads {', and '.join(inputs)}.",
         initialisation="No pretrained weights are used.",
         training=(
             f"Fits at {len(logistic.prior_sds)} ridge penalties are averaged, weighted by their "
