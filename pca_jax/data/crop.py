@@ -119,7 +119,10 @@ def cut_crop(
         )
         voxels = voxels[tuple(nearest)]
     origin = anchor_mm + spacing * (first + skipped)
-    return Crop(np.array(voxels, np.float32, order="C"), finite & inside, origin, spacing)
+    exists = finite & inside
+    if exists.all():  # as is usual, and then it needs no memory
+        exists = np.broadcast_to(True, exists.shape)
+    return Crop(np.array(voxels, np.float32, order="C"), exists, origin, spacing)
 
 
 def _copy(

@@ -65,7 +65,13 @@ class Viewer(NamedTuple):
             views = self.views(scaling, crop, distinct if len(distinct) < self.view_count else None)
             return np.asarray(function(views))[places]
 
-        return np.stack(map_streams(run, cohort.crops(self.modality), description))
+        # Results go straight into one array: the memory of many small ones is never given back.
+        crops = cohort.crops(self.modality)
+        result = np.repeat(run(crops[0])[None], len(crops), axis=0)
+        map_streams(
+            lambda k: np.copyto(result[k], run(crops[k])), range(1, len(crops)), description
+        )
+        return result
 
     def draw_pool(self, scaling: State, cohort: Cohort, slots: int, seed: int) -> Pool:
         """Up to `slots` views of each class, shared evenly among its lesions."""
@@ -90,8 +96,9 @@ def fit_scaling(cohort: Cohort, modality: Modality) -> State:
 
     A heavy-tailed modality is first compressed by asinh(value / median).
     """
-    voxels = [crop.voxels[crop.exists] for crop in cohort.crops(modality.name)]
-    values = np.concatenate([one[:: max(len(one) // SCALING_VOXELS, 1)] for one in voxels])
+    voxels = (crop.voxels[crop.exists] for crop in cohort.crops(modality.name))
+    # A copy of each sample lets the rest of that lesion's voxels be freed.
+    values = np.concatenate([one[:: max(len(one) // SCALING_VOXELS, 1)].copy() for one in voxels])
     heavy = modality.heavy_tailed and (values > 0).any()
     knee = np.median(values[values > 0]) if heavy else np.float32(0)
     values = _compress(values, knee)

@@ -61,8 +61,12 @@ class Conv(nn.Module):
                 default=lambda: self._convolve(x[None], kernel),
             )
         elif self.size == 1 and not self.padding:
-            x = lax.slice(x, (0, 0, 0), x.shape, (self.stride, self.stride, 1))
-            x = jnp.dot(x, kernel[0, 0], precision="highest")
+            # XLA's GPU compiler can crash as it fuses a strided slice into a matrix product.
+            strided = lax.slice(x, (0, 0, 0), x.shape, (self.stride, self.stride, 1))
+            x = lax.platform_dependent(
+                cpu=lambda: jnp.dot(strided, kernel[0, 0], precision="highest"),
+                default=lambda: self._convolve(x[None], kernel),
+            )
         else:
             x = lax.platform_dependent(
                 cpu=lambda: self._convolve(*_with_even_channels(x[None], kernel)),

@@ -132,7 +132,9 @@ class Workspace:
             return training, whole.take(test)
 
         training, held_out = zip(*map(split, method.recipe.extractors), strict=True)
-        return join(training), join(held_out)
+        scored = join(held_out)
+        del held_out  # with thousands of lesions, the next line is the peak of memory
+        return join(training), scored
 
     def freeze(self, method: Method) -> None:
         """Do now the work that depends on no fold."""

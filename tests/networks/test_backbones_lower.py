@@ -35,6 +35,7 @@ def test_lowers_for_gpu_and_tpu_with_every_product_in_full_precision(name):
     [
         ("resnet", "optimization_barrier"),
         ("resnet", "stablehlo.pad"),
+        ("resnet", "stablehlo.dot_general"),
         ("dinov2", "stablehlo.while"),
     ],
 )

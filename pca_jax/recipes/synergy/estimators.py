@@ -69,8 +69,19 @@ class _TwoClassTransformer(TransformerMixin, BaseEstimator):
 class DiscriminativeDictionary(_TwoClassTransformer):
     """Learns a dictionary for each of two classes, and gives a row its residual in each.
 
-    Rows are patches of any one size. Parameters are those of `DictionarySettings`. Once fitted,
-    `components_` is [class, atom, pixel] and `similarity_` is Eq. 3.
+    Rows are patches of any one size. Once fitted, `components_` is [class, atom, pixel] and
+    `similarity_` is the paper's Eq. 3.
+
+    Args:
+        atoms: The number of atoms in each class's dictionary.
+        sparsity: The number of atoms that rebuild one patch.
+        iterations: How often the atoms are updated.
+        batch_size: The number of patches drawn from each class in each iteration.
+        lambda_start: The sharpness of Eq. 1's discriminative term in the first iteration.
+        lambda_end: The same in the last iteration.
+        beta_start: The weight of Eq. 1's reconstruction term in the first iteration.
+        beta_end: The same in the last iteration.
+        random_state: The seed of the random choices.
     """
 
     _outputs = RESIDUALS
@@ -111,7 +122,16 @@ class DiscriminativeDictionary(_TwoClassTransformer):
 class CifarNetFeatures(_TwoClassTransformer):
     """Fine-tunes the CIFAR-net on two classes, and gives a row its ten last hidden neurons.
 
-    Rows are 25 x 25 x 3 images, flattened or not. Parameters are those of `CnnSettings`.
+    Rows are 25 x 25 x 3 images, flattened or not.
+
+    Args:
+        steps: The number of fine-tuning steps.
+        batch_size: The number of images in each step, half from each class.
+        conv_rate: The learning rate of the convolutions.
+        dense_rate: The learning rate of the dense layers.
+        dropout: The share of the dense layers' inputs that is dropped.
+        weights: A file of weights that pre-training wrote; blank for the shipped ones.
+        random_state: The seed of the random choices.
     """
 
     _outputs = NEURONS
