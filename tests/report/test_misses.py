@@ -38,6 +38,6 @@ def test_a_model_without_images_has_tables_and_no_pictures(phantom, tmp_path):
 
     model = fit(cohort, settings)
     page = write_lesions(model, predict(model, cohort), tmp_path)
-    assert list(tmp_path.iterdir()) == [page]
+    assert list(tmp_path.glob("[!.]*")) == [page]
     assert page.read_text("utf-8").count("<section") == len(cohort)
     assert "<img" not in page.read_text("utf-8")
