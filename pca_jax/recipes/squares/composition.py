@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from pca_jax.data.cohort import Needs
-from pca_jax.data.tables.covariates import ZONE
+from pca_jax.data.tables.covariates import ZONE, abridged
 from pca_jax.features.covariates import covariate_features
 from pca_jax.features.square_statistics import KNEE, square_statistics
 from pca_jax.heads.logistic import tuned_logistic
@@ -12,7 +12,7 @@ from pca_jax.recipes.squares.charts import charts
 from pca_jax.settings import Settings
 from pca_jax.settings.logistic import LogisticSettings
 from pca_jax.stages import Head, Recipe
-from pca_jax.wording import abridged, listed
+from pca_jax.wording import listed
 
 
 def compose(settings: Settings, logistic: LogisticSettings) -> Recipe:
