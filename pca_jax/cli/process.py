@@ -74,21 +74,38 @@ def stopping_on_interrupt() -> Iterator[None]:
     if threading.current_thread() is not threading.main_thread():
         yield
         return
-    deadline = threading.Timer(SECONDS_TO_STOP, _give_up)
-    deadline.daemon = True
+    dropped, ended = threading.Event(), threading.Event()
+
+    def insist() -> None:
+        for _ in range(10 * SECONDS_TO_STOP):
+            if ended.wait(0.1):
+                return
+            if dropped.is_set():
+                dropped.clear()
+                signal.raise_signal(signal.SIGINT)
+        _give_up()
 
     def interrupt(*_: Any) -> None:
-        if not deadline.ident:
-            deadline.start()
-        raise KeyboardInterrupt
+        if not ended.is_set():
+            if not watcher.ident:
+                watcher.start()
+            raise KeyboardInterrupt
 
+    def on_dropped(event: Any) -> None:
+        dropped.set() if event.exc_type is KeyboardInterrupt else previous_hook(event)
+
+    watcher = threading.Thread(target=insist, daemon=True)
+    previous_hook, sys.unraisablehook = sys.unraisablehook, on_dropped
     previous = signal.signal(signal.SIGINT, interrupt)
     try:
         yield
     finally:
+        ended.set()
+        if watcher.ident:
+            watcher.join()
         signal.signal(signal.SIGINT, previous)
-        deadline.cancel()
-        if deadline.ident:
+        sys.unraisablehook = previous_hook
+        if watcher.ident:
             raise KeyboardInterrupt
 
 

@@ -80,7 +80,7 @@ def score(model: Model, cohort: Cohort, cache: Cache | str | Path | None = None)
         is_left = [
             len({*own, *k}) < len(modalities) for own, k in zip(images, lacking, strict=True)
         ]
-        for row in np.flatnonzero(hidden.any(axis=(1, 2)) & is_left & ~np.isnan(others)):
+        for row in np.flatnonzero(hidden.any(axis=(1, 2)) & np.array(is_left) & ~np.isnan(others)):
             features.values[row], scores[row] = without[row], others[row]
             lacking[row] |= {name: distrusted[row].pop(name) for name in images[row]}
     else:

@@ -2,6 +2,7 @@ import os
 import signal
 import subprocess
 import sys
+import time
 
 import pytest
 
@@ -9,14 +10,18 @@ from pca_jax.cli.process import stopping_on_interrupt
 from tests.runs import MAIN, in_new_process
 
 
-@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
-def test_a_ctrl_c_that_lands_in_a_finaliser_still_counts():
+@pytest.mark.parametrize("seconds_of_work", [0, 8])
+def test_a_ctrl_c_that_lands_in_a_finaliser_still_stops_the_work(seconds_of_work):
     class Garbage:
         def __del__(self):
             signal.raise_signal(signal.SIGINT)
 
+    start = time.monotonic()
     with pytest.raises(KeyboardInterrupt), stopping_on_interrupt():
         Garbage()
+        while time.monotonic() < start + seconds_of_work:
+            time.sleep(0.01)
+    assert time.monotonic() < start + 4
 
 
 def test_an_ascii_locale_prints_units(tmp_path):
