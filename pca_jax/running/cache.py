@@ -57,7 +57,7 @@ def as_stored(name: str, state: Any) -> State:
     """A state as the cache and a saved model give it back, so that a resumed run is the same."""
     if not isinstance(state, Mapping):
         raise InputError(f"The fit of {name} must return a dict of arrays, or of such dicts.")
-    stored = {}
+    stored: State = {}
     for key, value in state.items():
         if isinstance(value, Mapping):
             stored |= {key: inner} if (inner := as_stored(name, value)) else {}

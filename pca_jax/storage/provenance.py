@@ -27,7 +27,7 @@ def code_of(settings: Settings) -> dict[str, str]:
     if settings.recipe in BUILT_IN:
         return {}
     recipe = build_recipe(of_model(settings))
-    stages = {f"scoring {one.name}": (one.apply,) for one in recipe.extractors}
+    stages: dict[str, tuple] = {f"scoring {one.name}": (one.apply,) for one in recipe.extractors}
     stages |= {"scoring the head": (recipe.head.apply,)}
     learners = (one for one in recipe.extractors if one.fit)
     code = {**stages, **{f"learning {k.name}": (k.apply, k.fit, k.prepare) for k in learners}}
