@@ -47,7 +47,7 @@ def run(context: Context) -> list[Wait]:
     _time("train elsewhere", "train --workdir=elsewhere", "phantom", context.scratch)
     waits = _time_cohort(context, "Small", context.download, patients=8, exams=1)
     if not context.quick:
-        waits += _time_cohort(context, "Large", None, patients=204, exams=4)
+        waits += _time_cohort(context, "Large", None, patients=100, exams=4)
     return waits
 
 
