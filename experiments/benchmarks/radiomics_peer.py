@@ -34,7 +34,7 @@ OPTIONS = {"force2D": True, "binCount": 32, "preCrop": True, "additionalInfo": F
 def measure(folder: Path, filters: list[str], row: dict[str, Any]) -> list[float]:
     logging.getLogger("radiomics").setLevel(logging.ERROR)
     sitk.ProcessObject.SetGlobalDefaultNumberOfThreads(1)  # lesions are spread over the cores
-    values = []
+    values: list[float] = []
     for modality in MODALITIES:
         # PyRadiomics refuses a mask that fills its image, so the edge is repeated once.
         image = sitk.ReadImage(str(folder / row[modality]))
