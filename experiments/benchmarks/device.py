@@ -74,7 +74,8 @@ def _evaluate(context: Context, worker_environment: dict[str, str] | None) -> tu
 
 def _memory_share() -> float | None:
     """Of what JAX may take on the device, the share that this process holds once it has begun."""
-    memory = jax.numpy.ones(1).block_until_ready().device.memory_stats() or {}
+    jax.numpy.ones(1).block_until_ready()
+    memory = jax.devices()[0].memory_stats() or {}
     return memory["pool_bytes"] / memory["bytes_limit"] if "pool_bytes" in memory else None
 
 

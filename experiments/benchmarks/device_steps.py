@@ -106,7 +106,7 @@ def _weights(net: nn.Module, image: np.ndarray) -> Any:
             inputs = np.prod(shapes.shape[:-1])
             return (rng.standard_normal(shapes.shape) / np.sqrt(inputs)).astype(np.float32)
         drawn = {name: draw(part) for name, part in shapes.items()}
-        if np.ndim(kernel := drawn.get("kernel")) == 4:  # a CPU's form is derived from the kernel
+        if np.ndim(kernel := drawn.get("kernel", np.zeros(0))) == 4:  # a CPU derives its form
             derived = conv_params(kernel.transpose(3, 2, 0, 1), drawn["bias"].ravel(), stride=1)
             return {name: derived[name] for name in drawn}
         return drawn
