@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from flax import linen as nn
 from scipy.ndimage import gaussian_filter
@@ -35,7 +36,7 @@ class Step(NamedTuple):
 
 def synergy_steps(view_count: int) -> dict[str, Step]:
     rng, views = np.random.default_rng(0), ViewSettings()
-    counts, key = np.array([view_count // 2] * 2), jax.random.key(0)
+    counts, key = jnp.array([view_count // 2] * 2), jax.random.key(0)
     voxels = rng.standard_normal((96, 96, 16), np.float32)
     grid = sampling.Grid(voxels, np.full(3, -21.0), np.array([0.5, 0.5, 3]), np.array([85, 85, 15]))
     places = grid, np.array(views.shifts_mm), np.array(views.cnn_sides_mm)
@@ -56,15 +57,17 @@ def synergy_steps(view_count: int) -> dict[str, Step]:
         schedule = dictionary.Schedule(1e-6, 1e-4, 0.1, 0.01)
         return dictionary.fit_dictionaries(shape, schedule, key, pool).objective
 
-    filling = Pool(patches, counts), 1, patches[0], view_count // 4
+    filling = Pool(jnp.asarray(patches), counts), 1, patches[0], view_count // 4
     return {
         "2.5-D views": Step(partial(sampling.orthogonal_views, pixels=25), places),
         "axial patches": Step(partial(sampling.axial_patches, pixels=7), places),
         "filling the pool": Step(add_to_pool, filling),
         "CIFAR-net inference": Step(network_outputs, (params, images[0])),
-        "CIFAR-net gradient": Step(gradient, (params, key, Pool(images, counts)), 1e-3),
+        "CIFAR-net gradient": Step(
+            gradient, (params, key, Pool(jnp.asarray(images), counts)), 1e-3
+        ),
         "sparse coding": Step(partial(dictionary.residuals, sparsity=5), (atoms, patches[0]), 1e-2),
-        "dictionary learning": Step(learned, (key, Pool(patches, 2 * counts)), 5e-2),
+        "dictionary learning": Step(learned, (key, Pool(jnp.asarray(patches), 2 * counts)), 5e-2),
         "dictionary similarity": Step(dictionary.similarity, (atoms,)),
     }
 

@@ -58,7 +58,7 @@ def leaf_shares(forest: Forest, rows: Rows) -> Float[np.ndarray, "tree leaf"]:
     """The share of the rows that each leaf gets."""
     counts = np.zeros(forest.leaves.shape)
     for _, tree, leaves in _walk(forest, rows):
-        counts[tree] += np.bincount(leaves, minlength=counts.shape[1])
+        counts[tree] += np.bincount(leaves, minlength=forest.leaves.shape[1])
     return counts / len(rows)
 
 
