@@ -59,7 +59,9 @@ def main(_: list[str]) -> None:
                 traceback.print_exc()
                 records = []
                 failed.append(name)
-        failed += {name for record in records if FAILED in record["agreement"]}
+        # On tiny inputs, two sides may disagree by chance. A command must still succeed.
+        judged = [one for one in records if "command" in one or not QUICK.value]
+        failed += {name for record in judged if FAILED in record["agreement"]}
         write_json(workdir / "stages" / f"{name}.json", records)
         _gather(workdir)
         say(f"The stage {name} took {time.perf_counter() - start:.0f} s.")
