@@ -124,8 +124,8 @@ def as_columns_of(model: Model, method: Method, features: Features) -> Features:
     places = pd.Index(features.columns).get_indexer(list(model.columns))
     if (places < 0).any() and not method.recipe.allows_missing:
         raise InputError(
-            f"The model needs {model.columns[places.argmin()]}, which the data does not give. If "
-            "it was trained with lesion sizes, give each lesion a size_mm or a mask."
+            f"The model needs {model.columns[places.argmin()]}, which its recipe does not measure "
+            "in this data. Give the inputs and the recipe that it was trained with."
         )
     values = np.full((*features.values.shape[:2], len(places)), np.nan, features.values.dtype)
     values[..., places >= 0] = features.values[..., places[places >= 0]]

@@ -4,10 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import logit
-from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 
 import pca_jax
 from pca_jax import InputError, Settings, evaluate, extract, fit, load_cohort, override, predict
@@ -118,11 +115,9 @@ def test_baselines_against_scikit_learn(cohort, evaluation):
     assert baselines["PI-RADS"]["auc"]["value"] == pytest.approx(
         roc_auc_score(rated.labels, pirads)
     )
-    inputs, (_, _, train, test) = features.values[:, 0].astype(float), evaluation.folds[0]
-    oracle = make_pipeline(StandardScaler(), LogisticRegression(C=0.05, tol=1e-9))
-    expected = oracle.fit(inputs[train], cohort.labels[train]).predict_proba(inputs[test])[:, 1]
-    found = evaluation.others["baselines"]["Statistics with zone"]["score"][test]
-    assert np.median(np.abs(found - expected)) < 1e-3  # ours cuts outliers
+    assert "Statistics with zone" not in baselines
+    other = evaluate(cohort, changed(recipe="default"))
+    assert other.others["baselines"]["Statistics with zone"].equals(evaluation.predictions)
 
 
 def test_an_unreadable_baseline_column_stops_nothing(cohort):

@@ -86,3 +86,10 @@ def test_a_lesion_without_a_label_is_listed_and_not_trained_on(known):
         fit(known.without_labels())
     with pytest.raises(InputError, match="needs both classes"):
         fit(known.take(np.flatnonzero(known.labels)))
+
+
+def test_one_lesion_with_its_adc_doubled_gets_no_call(known, new):
+    model = fit(known, settings("squares"))
+    first = scaled(new.take([0]), "adc", 1.9).lesions[0]
+    calls = predict(model, with_first(new, crops=first.crops)).table[CALL]
+    assert list(calls.isna()) == [True] + [False] * (len(new) - 1)

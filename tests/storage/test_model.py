@@ -98,7 +98,9 @@ def test_a_folders_name_is_no_pattern(name, small_model, tmp_path):
     np.testing.assert_array_equal(load(tmp_path / name).means, small_model.means)
 
 
-@pytest.mark.parametrize("name", ["format1/default", "format1/synergy", "format1/two_stage"])
+@pytest.mark.parametrize(
+    "name", sorted(f"{path.parent.name}/{path.stem}" for path in STORED.glob("*/*.csv"))
+)
 def test_stored_models_still_give_their_scores(name, tmp_path):
     backbone = f"--backbone.name={write_tiny_resnet(tmp_path / 'resnet')}"
     assert (
