@@ -77,10 +77,8 @@ def test_commands_run_or_with_placeholders_parse(page, inputs, tmp_path, monkeyp
     quick += ["--backbone.name=resnet", "--backbone.pixels=32"]
     for name, *flags in commands(page):
         if PLACEHOLDER.search(" ".join(flags)):
-            parse_flags(
-                define_flags(name, named_recipes(flags)),
-                [one for one in flags if "--flagfile" not in one],
-            )
+            flags = [one for one in flags if "--flagfile" not in one]
+            parse_flags(define_flags(name, named_recipes(flags)), flags)
         else:
             assert main([name, *([] if ALL not in COMMANDS[name].groups else quick), *flags]) == 0
 
