@@ -1,5 +1,6 @@
 """What is known of each kind of image. Other modules ask its record, and never test its name."""
 
+import math
 import re
 from typing import NamedTuple
 
@@ -13,6 +14,11 @@ class Quantity(NamedTuple):
     plausible: tuple[float, float]  # a cohort's level, in `unit`
     spread: float  # no patient's level differs from a cohort's by this factor
     patient_sd: float  # of the logarithm of the level, between patients of one site
+
+    def likeliest_unit(self, stored: float) -> float:
+        """The usual unit in which a typical stored value comes nearest to `unit`."""
+        level = stored or 1.0
+        return min(self.usual_units, key=lambda one: abs(math.log(level * one / self.unit)))
 
     def show(self, level: float) -> str:
         return f"{level * self.unit:.3g} {self.base_unit}"

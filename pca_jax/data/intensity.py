@@ -29,8 +29,7 @@ def settle_units(
     undeclared = [level for entry, level in levels if modality not in entry.units]
     if undeclared and not declared:
         stored = middle(undeclared)
-        misfits = np.abs(np.log(stored * np.array(quantity.usual_units) / quantity.unit))
-        declared = quantity.usual_units[misfits.argmin()]
+        declared = quantity.likeliest_unit(stored)
         listing.remarks.append(
             f"{title_of(modality)} is read in units of {declared:g} {quantity.base_unit}, "
             f"as its typical stored value is {stored:.4g}."

@@ -126,10 +126,7 @@ def moved_to(dwi: Volume, own_b: float, adc: Volume, b_value: float) -> Volume:
     """A high-b image at another b-value, by way of the scanner's ADC map of the same series."""
     if dwi.grid.shape != adc.grid.shape or not np.allclose(dwi.affine, adc.affine, atol=0.05):
         raise Absent("It has no diffusion series, and its DWI and ADC map lie on different grids.")
-    quantity = PHYSICAL["adc"]
-    units = np.array(quantity.usual_units)
-    level = positive_median(adc.voxels) or 1.0
-    unit = units[np.abs(np.log(level * units / quantity.unit)).argmin()]
+    unit = PHYSICAL["adc"].likeliest_unit(positive_median(adc.voxels))
     change = np.exp((own_b - b_value) * unit * np.maximum(adc.voxels, 0))
     return Volume((dwi.voxels * change).astype(np.float32), dwi.affine)
 

@@ -1,6 +1,5 @@
 """Grouping lesions into exams, and finding what each exam's maps can be made from."""
 
-import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -19,12 +18,12 @@ from pca_jax.data.images.dicom.stack import Stack
 from pca_jax.data.listing import Entry, Source
 from pca_jax.data.volume import Point
 from pca_jax.errors import InputError
+from pca_jax.file_names import file_stems
 from pca_jax.maps.acquisition import Absent, grouped
 
 COMPUTABLE = ("adc", "dwi", "ktrans")
 COLUMNS = ("dce", "dce_times", "diffusion", "b_values", "dicom")
 LOWEST_COHORT_B, USUAL_B = 1000.0, 1400.0
-LONGEST_NAME = 60
 
 
 @dataclass(frozen=True)
@@ -151,16 +150,13 @@ def exams_in(entries: Sequence[Entry]) -> list[Exam]:
             *(source and (source.path, getattr(source, "channel", "")) for source in own),
         )
 
-    exams, taken = [], set()
-    for own in grouped(entries, identity):
-        stem = re.sub(r"[^A-Za-z0-9-]+", "_", own[0].patient)[:LONGEST_NAME]
-        stem = "_".join(filter(None, (stem, own[0].study_date)))
-        name, copy = stem, 1
-        while name.lower() in taken:
-            name = f"{stem}_{(copy := copy + 1)}"
-        taken.add(name.lower())
-        exams.append(Exam(name, own))
-    return exams
+    groups, names = list(grouped(entries, identity)), []
+    seen: Counter[tuple[str, str]] = Counter()
+    for first, *_ in groups:
+        seen[day := (first.patient, first.study_date)] += 1
+        names.append((*day, str(seen[day]) if seen[day] > 1 else ""))
+    stems = file_stems(names)
+    return [Exam(stems[name], own) for name, own in zip(names, groups, strict=True)]
 
 
 def own_dwi(entry: Entry) -> OwnDwi:

@@ -10,12 +10,13 @@ from pca_jax.data.cohort import Lesion
 from pca_jax.data.crop import Crop
 from pca_jax.data.tables.covariates import ZONE, cell
 from pca_jax.evaluation.validation import Prediction, scoring_warnings
+from pca_jax.file_names import file_stems
 from pca_jax.modalities import title_of
 from pca_jax.progress import say, track
 from pca_jax.report import LESION_FILES, MAP_SECONDS, panels
 from pca_jax.report.drawing import jpeg_uri
 from pca_jax.report.page import write_page
-from pca_jax.report.viewer_files import Mark, file_stems, write_markups, write_score_map
+from pca_jax.report.viewer_files import Mark, write_markups, write_score_map
 from pca_jax.running.score_maps import score_maps
 from pca_jax.running.scoring import Scoring
 from pca_jax.storage.model import Model

@@ -2,7 +2,9 @@
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from pandas.api.typing import DataFrameGroupBy
 
 from pca_jax.evaluation import metrics
 from pca_jax.evaluation.baselines import PIRADS
@@ -22,16 +24,26 @@ LESIONS_PER_BIN, MOST_BINS = 40, 10
 EVERY_LESION = "Biopsy every lesion"
 
 
+def calibration_axes() -> tuple[Figure, Axes]:
+    figure, axes = unit_square("Score", "Share of lesions that are significant")
+    axes.plot([0, 1], [0, 1], ":", color=GREY)
+    return figure, axes
+
+
+def score_bins(table: pd.DataFrame, wanted: int) -> DataFrameGroupBy:
+    """Rows in equally filled bins, from the lowest scores up. Tied scores share a bin."""
+    count = np.clip(wanted, 2, MOST_BINS)
+    return table.groupby((table["score"].rank() - 1) * count // len(table))
+
+
 def calibration_figure(evaluation: Evaluation) -> Figure:
     """Equally filled bins with Clopper and Pearson's intervals, and a tick for each lesion."""
     table = evaluation.predictions
     repeats = table["repeat"].nunique()
-    count = np.clip(len(table) // repeats // LESIONS_PER_BIN, 2, MOST_BINS)
-    bins = table.groupby((table["score"].rank() - 1) * count // len(table))
+    bins = score_bins(table, len(table) // repeats // LESIONS_PER_BIN)
     patients = np.array([len(one.drop_duplicates(["patient", "repeat"])) for _, one in bins])
     share, low, high = share_ends(bins["label"].mean().to_numpy()[None], patients / repeats)
-    figure, axes = unit_square("Score", "Share of lesions that are significant")
-    axes.plot([0, 1], [0, 1], ":", color=GREY)
+    figure, axes = calibration_axes()
     axes.vlines(bins["score"].mean(), low, high, color="black", linewidth=1)
     axes.plot(bins["score"].mean(), share, "o-", **OURS)
     for label, rows in table[table["repeat"] == 1].groupby("label"):

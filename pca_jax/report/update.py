@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
@@ -10,17 +9,18 @@ from pca_jax.evaluation.doubts import exclusion_warnings
 from pca_jax.evaluation.update import AFRESH, AFTER, BEFORE, Update
 from pca_jax.files import write_json
 from pca_jax.modalities import title_of
-from pca_jax.plotting import BLUE, GREY, ORANGE, OURS
+from pca_jax.plotting import BLUE, ORANGE, OURS
 from pca_jax.report import REPORT_FILES
 from pca_jax.report.csv_files import write_csv
-from pca_jax.report.exhibits import Table, unit_square, write_figure, write_table
+from pca_jax.report.exhibits import Table, write_figure, write_table
 from pca_jax.report.page import write_page
+from pca_jax.report.risk_figures import calibration_axes, score_bins
 from pca_jax.stages import thresholds_of
 from pca_jax.storage.run_folder import writing
 from pca_jax.wording import listed
 
 TITLES = {BEFORE: "Before the update", AFTER: "After the update", AFRESH: "Trained afresh"}
-LESIONS_PER_BIN, MOST_BINS = 15, 8
+LESIONS_PER_BIN = 15  # fewer than in a report, since an update has few lesions
 
 
 @writing("predictions.csv", *REPORT_FILES)
@@ -120,12 +120,10 @@ def _coefficients(update: Update) -> Table:
 
 
 def _calibration_figure(update: Update) -> Figure:
-    figure, axes = unit_square("Score", "Share of lesions that are significant")
-    axes.plot([0, 1], [0, 1], ":", color=GREY)
+    figure, axes = calibration_axes()
     styles = {BEFORE: {"color": ORANGE}, AFTER: OURS, AFRESH: {"color": BLUE}}
-    count = np.clip(len(update.cohort) // LESIONS_PER_BIN, 2, MOST_BINS)
     for name, table in update.predictions.items():
-        bins = table.groupby((table["score"].rank() - 1) * count // len(table))
+        bins = score_bins(table, len(update.cohort) // LESIONS_PER_BIN)
         axes.plot(
             bins["score"].mean(), bins["label"].mean(), "o-", label=TITLES[name], **styles[name]
         )

@@ -1,8 +1,5 @@
 """Scores as files that an image viewer lays over the scan: points, and score maps."""
 
-import hashlib
-import re
-from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,37 +9,19 @@ from pca_jax.data.crop import Crop
 from pca_jax.data.images import nifti
 from pca_jax.data.images.common import affine_of
 from pca_jax.data.volume import Volume
+from pca_jax.file_names import file_stems
 from pca_jax.files import write_json
 
 MARKUPS_SCHEMA = (
     "https://raw.githubusercontent.com/slicer/slicer/master/"
     "Modules/Loadable/Markups/Resources/Schema/markups-schema-v1.0.3.json#"
 )
-LONGEST_STEM = 60
-
-_UNSAFE = re.compile(r"[^A-Za-z0-9_-]|^-")
-_WINDOWS_DEVICE = re.compile(r"con|prn|aux|nul|(com|lpt)\d|", re.IGNORECASE)
 
 
 class Mark(NamedTuple):
     lesion: Lesion
     label: str  # which the viewer writes beside the point
     description: str
-
-
-def file_stems(names: Sequence[tuple[str, str]]) -> dict[tuple[str, str], str]:
-    """For each name, a file name that is safe on any system and that no other name has.
-
-    A name that had to be changed, or that differs from another only in case, gets a digest.
-    """
-    joined = {name: "_".join(filter(None, name)) for name in names}
-    uses = Counter(text.lower() for text in joined.values())
-    stems = {}
-    for name, text in joined.items():
-        stems[name] = stem = _UNSAFE.sub("_", text)[:LONGEST_STEM]
-        if stem != text or uses[text.lower()] > 1 or _WINDOWS_DEVICE.fullmatch(text):
-            stems[name] += "+" + hashlib.sha256(ascii(name).encode()).hexdigest()[:10]
-    return stems
 
 
 def write_markups(folder: Path, marks: Sequence[Mark]) -> None:

@@ -104,7 +104,7 @@ def test_4d_files_and_maps_that_an_exam_already_has(tmp_path, capsys):
     pd.DataFrame([row, AT_CENTRE | own]).to_csv(table := tmp_path / "t.csv", index=False)
     echo = MapSettings(repetition_ms=4.0, flip_degrees=12.0)
     rows = pd.read_csv(compute_maps(table, tmp_path / "out", maps=echo))
-    assert rows.ktrans[0] == str(tmp_path / "out/maps/_a/ktrans.nii.gz")
+    assert rows.ktrans[0] == str(tmp_path / "out/maps/___a+63edc8582a/ktrans.nii.gz")
     assert [at_lesion(path) for path in rows.ktrans] == pytest.approx([KTRANS[1], 2], rel=0.03)
     assert at_lesion(rows.adc[0]) == pytest.approx(1e6 * ADC[1], rel=0.01)
     assert "mixes 1 computed Ktrans map with 1" in capsys.readouterr().out

@@ -15,9 +15,10 @@ from slicerio import read_markups_fcsv
 
 from pca_jax import Crop, Extractor, Features, Head, Recipe, fit, predict, write_lesions
 from pca_jax.data.places.markups import points_in_markup
+from pca_jax.file_names import file_stems
 from pca_jax.report import panels
 from pca_jax.report.drawing import MARK_COLOUR, PANEL_PIXELS
-from pca_jax.report.viewer_files import Mark, file_stems, write_markups
+from pca_jax.report.viewer_files import Mark, write_markups
 from pca_jax.settings import Settings
 from tests.data.outline_writers import ball
 from tests.data.writers import CENTRE, load, patient_row, save, save_table, scan
