@@ -37,7 +37,7 @@ def build_recipe(settings: Settings) -> "Recipe":
     names = [one.name for one in recipe.extractors]
     if not names or len(set(names)) < len(names):
         raise InputError(f"The recipe {name} needs extractors, each with a name of its own.")
-    description = recipe.description or f"The features {', '.join(names)} go into a classifier."
+    description = recipe.description or f"A classifier reads the features from {', '.join(names)}."
     return dataclasses.replace(recipe, description=description)
 
 

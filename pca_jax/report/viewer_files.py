@@ -37,7 +37,7 @@ def write_markups(folder: Path, marks: Sequence[Mark]) -> None:
             exam.append(mark)
         else:
             exams.append([mark])
-    named = {
+    named: dict[tuple[str, ...], list[Mark]] = {
         (patient, exam[0].lesion.lesion if len(exams) > 1 else ""): exam
         for patient, exams in patients.items()
         for exam in exams
