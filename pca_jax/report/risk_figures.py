@@ -30,9 +30,9 @@ def calibration_axes() -> tuple[Figure, Axes]:
     return figure, axes
 
 
-def score_bins(table: pd.DataFrame, wanted: int) -> DataFrameGroupBy:
+def score_bins(table: pd.DataFrame, wanted: int, most: int) -> DataFrameGroupBy:
     """Rows in equally filled bins, from the lowest scores up. Tied scores share a bin."""
-    count = np.clip(wanted, 2, MOST_BINS)
+    count = np.clip(wanted, 2, most)
     return table.groupby((table["score"].rank() - 1) * count // len(table))
 
 
@@ -40,7 +40,7 @@ def calibration_figure(evaluation: Evaluation) -> Figure:
     """Equally filled bins with Clopper and Pearson's intervals, and a tick for each lesion."""
     table = evaluation.predictions
     repeats = table["repeat"].nunique()
-    bins = score_bins(table, len(table) // repeats // LESIONS_PER_BIN)
+    bins = score_bins(table, len(table) // repeats // LESIONS_PER_BIN, MOST_BINS)
     patients = np.array([len(one.drop_duplicates(["patient", "repeat"])) for _, one in bins])
     share, low, high = share_ends(bins["label"].mean().to_numpy()[None], patients / repeats)
     figure, axes = calibration_axes()

@@ -20,7 +20,7 @@ from pca_jax.storage.run_folder import writing
 from pca_jax.wording import listed
 
 TITLES = {BEFORE: "Before the update", AFTER: "After the update", AFRESH: "Trained afresh"}
-LESIONS_PER_BIN = 15  # fewer than in a report, since an update has few lesions
+LESIONS_PER_BIN, MOST_BINS = 15, 8  # fewer than in a report, since an update has few lesions
 
 
 @writing("predictions.csv", *REPORT_FILES)
@@ -123,7 +123,7 @@ def _calibration_figure(update: Update) -> Figure:
     figure, axes = calibration_axes()
     styles = {BEFORE: {"color": ORANGE}, AFTER: OURS, AFRESH: {"color": BLUE}}
     for name, table in update.predictions.items():
-        bins = score_bins(table, len(update.cohort) // LESIONS_PER_BIN)
+        bins = score_bins(table, len(update.cohort) // LESIONS_PER_BIN, MOST_BINS)
         axes.plot(
             bins["score"].mean(), bins["label"].mean(), "o-", label=TITLES[name], **styles[name]
         )
