@@ -1,11 +1,11 @@
 """MetaImage: .mha, or .mhd beside its data file. ITK's reader accepts damaged data silently."""
 
 import math
-import zlib
 from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
+from zlib_ng import zlib_ng
 
 from pca_jax.data.images.channels import Channels
 from pca_jax.data.images.common import Unusable, affine_of, checked_shape
@@ -40,7 +40,7 @@ def read(path: Path) -> Channels:
     with (path.parent / name).open("rb") as file:
         try:
             return Channels(_read_values(file, header, shape), affine)
-        except (ValueError, zlib.error):
+        except (ValueError, zlib_ng.error):
             raise Unusable(f"has a damaged or cut data file, {name}. Copy it again.") from None
 
 
@@ -83,7 +83,7 @@ def _read_values(file: BinaryIO, header: dict[str, str], shape: tuple[int, ...])
     elif skipped:
         file.seek(skipped)
     if _is_true(header, "CompressedData"):
-        inflater = zlib.decompressobj(zlib.MAX_WBITS + 32)  # zlib or gzip
+        inflater = zlib_ng.decompressobj(zlib_ng.MAX_WBITS + 32)  # zlib or gzip
         content = inflater.decompress(file.read(), size + 1)
         if not inflater.eof:
             raise ValueError("the checksum was not reached")

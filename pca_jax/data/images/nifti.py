@@ -8,6 +8,7 @@ from typing import Any
 
 import nibabel
 import numpy as np
+from zlib_ng import gzip_ng
 
 from pca_jax.data.images.channels import Channels
 from pca_jax.data.images.common import MAX_SPARE_BYTES, TOO_LONG, Unusable, checked_shape, reading
@@ -21,7 +22,7 @@ AGREEMENT_MM = 0.5
 
 def read(path: Path, trusted: str = "") -> Channels:
     is_packed = path.suffix.lower() == ".gz"
-    with gzip.open(path) if is_packed else path.open("rb") as stream:
+    with gzip_ng.open(path) if is_packed else path.open("rb") as stream:
         is_version_2 = stream.read(8)[4:7] == b"n+2"
         stream.seek(0)
         image = (nibabel.Nifti2Image if is_version_2 else nibabel.Nifti1Image).from_stream(stream)  # type: ignore[arg-type]
@@ -61,12 +62,17 @@ def _placement(header: Any, shape: tuple[int, ...], trusted: str) -> tuple[np.nd
         )
     if sform is None or qform is None:
         return to_lps_mm @ (qform if sform is None else sform), []
-    # A qform cannot hold a shear, so it is compared with the nearest one to the sform.
-    unsheared = header.copy()
-    unsheared.set_qform(sform)
     corners = np.array(list(itertools.product(*((0, size - 1) for size in shape))))
-    offsets = Grid(shape, to_lps_mm @ (unsheared.get_qform() - qform)).to_world(corners)
-    apart_mm = np.linalg.norm(offsets, axis=1).max()
+
+    def distance_mm(other: np.ndarray) -> float:
+        offsets = Grid(shape, to_lps_mm @ (other - qform)).to_world(corners)
+        return np.linalg.norm(offsets, axis=1).max()
+
+    if (apart_mm := distance_mm(sform)) > AGREEMENT_MM:
+        # A qform cannot hold a shear, so it is compared with the nearest one to the sform.
+        unsheared = header.copy()
+        unsheared.set_qform(sform)
+        apart_mm = distance_mm(unsheared.get_qform())
     if apart_mm <= AGREEMENT_MM:
         return to_lps_mm @ sform, []
     if not trusted:

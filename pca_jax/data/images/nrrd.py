@@ -1,7 +1,6 @@
 """NRRD: .nrrd, or .nhdr beside its data file."""
 
 import bz2
-import gzip
 import io
 import math
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Any, BinaryIO
 
 import nrrd
 import numpy as np
+from zlib_ng import gzip_ng
 
 from pca_jax.data.images.channels import Channels
 from pca_jax.data.images.common import MAX_SPARE_BYTES, TOO_LONG, Unusable, affine_of, checked_shape
@@ -20,7 +20,7 @@ SIGNS_TO_LPS = {
 }
 MM_PER_UNIT = {"": 1.0, "mm": 1.0, "cm": 10.0, "m": 1000.0, "um": 0.001}
 SECONDS_PER_UNIT = {"ms": 0.001, "s": 1.0}
-UNPACKERS: dict[str, Any] = {"gzip": gzip.open, "gz": gzip.open, "bzip2": bz2.open, "bz2": bz2.open}
+UNPACKERS: dict[str, Any] = {"gzip": gzip_ng, "gz": gzip_ng, "bzip2": bz2, "bz2": bz2}
 WIDEST_VOXEL_BYTES = 8
 
 
@@ -72,14 +72,14 @@ def _read_header(file: BinaryIO) -> tuple[dict[str, Any], dict[str, str]]:
 
 def _read_values(file: BinaryIO, header: dict[str, Any], path: Path) -> np.ndarray:
     """Unpack the voxels here, as pynrrd would unpack any amount before it looks at the size."""
-    if (unpack := UNPACKERS.get(header["encoding"])) is None:
+    if (unpacker := UNPACKERS.get(header["encoding"])) is None:
         return nrrd.read_data(header, file, str(path))
     name = header.pop("data file", header.pop("datafile", None))
     with (path.parent / name).open("rb") if name else file as packed:
         for _ in range(min(header.pop("line skip", header.pop("lineskip", 0)), MAX_SPARE_BYTES)):
             packed.readline()
         most = math.prod(map(int, header["sizes"])) * WIDEST_VOXEL_BYTES + MAX_SPARE_BYTES
-        with unpack(packed) as stream:
+        with unpacker.open(packed) as stream:
             content = io.BytesIO()
             while block := stream.read(2**20):
                 if content.tell() + content.write(block) > most:
