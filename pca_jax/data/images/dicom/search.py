@@ -14,7 +14,7 @@ from pca_jax.parallel import map_streams
 
 FILES_PER_PROBE = 12  # fewer than a scan has slices
 MANY_FILES = 500
-FOLDERS_PER_JOB = 200
+FOLDERS_PER_JOB = 50  # few enough for the cores to finish together
 
 
 @dataclass
