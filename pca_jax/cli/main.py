@@ -1,6 +1,5 @@
 """The command line. Nothing heavy is imported before a command's flags are known to be right."""
 
-import importlib
 import sys
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -19,6 +18,7 @@ from pca_jax.cli.invocation import Invocation
 from pca_jax.cli.process import (
     STOPPED,
     STOPPED_STATUS,
+    import_for_good,
     outliving_readers,
     prepare_process,
     stopping_on_interrupt,
@@ -93,7 +93,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         with stopping_on_interrupt():
             if invocation := read_invocation(name, rest):
-                importlib.import_module(f"pca_jax.cli.commands.{name}").run(invocation)
+                import_for_good(f"pca_jax.cli.commands.{name}").run(invocation)
     except InputError as error:
         print(f"error: {error}", file=sys.stderr)
         return 2

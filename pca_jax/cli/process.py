@@ -1,5 +1,7 @@
 """Settings of the process, which a command may make but a library must not."""
 
+import gc
+import importlib
 import os
 import signal
 import sys
@@ -7,6 +9,7 @@ import threading
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from types import ModuleType
 from typing import Any, TextIO
 
 from pca_jax.files import user_cache
@@ -33,6 +36,18 @@ def prepare_process() -> None:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")  # a terminal may lack a character
+
+
+def import_for_good(name: str) -> ModuleType:
+    """Import a module, and keep the garbage collector from searching all that came with it."""
+    if name not in sys.modules:
+        gc.disable()
+        try:
+            importlib.import_module(name)
+            gc.freeze()
+        finally:
+            gc.enable()
+    return sys.modules[name]
 
 
 @contextmanager

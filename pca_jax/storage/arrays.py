@@ -10,7 +10,6 @@ from tempfile import TemporaryDirectory
 
 import jax
 import numpy as np
-import orbax.checkpoint as ocp
 
 from pca_jax.digest import digest
 from pca_jax.files import atomically
@@ -19,6 +18,8 @@ from pca_jax.stages import State
 
 def save_arrays(folder: Path, arrays: State) -> None:
     """Host arrays carry no sharding, so the checkpoint opens on any devices."""
+    import orbax.checkpoint as ocp  # slow to import, and many runs store no model
+
     arrays = jax.tree.map(np.asarray, arrays)
     with atomically(folder) as draft, TemporaryDirectory() as temporary:
         with ocp.PyTreeCheckpointer() as checkpointer:
@@ -31,6 +32,8 @@ def save_arrays(folder: Path, arrays: State) -> None:
 
 
 def load_arrays(folder: Path) -> State:
+    import orbax.checkpoint as ocp
+
     with TemporaryDirectory() as temporary, ocp.PyTreeCheckpointer() as checkpointer:
         copy = shutil.copytree(folder, Path(temporary, "arrays"), copy_function=shutil.copyfile)
         return jax.tree.map(np.asarray, checkpointer.restore(copy))
