@@ -9,6 +9,7 @@ from pca_jax.modalities import Modality
 from pca_jax.stages import Extractor, Features, State
 
 STATISTICS = ("mean", "sd", "p10", "p50", "p90")
+SHARES = np.array([0.1, 0.5, 0.9])
 # In 1/min, about that of normal gland. Well below it a fitted Ktrans is mostly noise, which a plain
 # logarithm would magnify.
 KNEE = 0.1
@@ -22,7 +23,9 @@ def square_statistics(modality: Modality, side_mm: float) -> Extractor:
         values = square_voxels(crop, side_mm)
         if modality.heavy_tailed:
             values = np.log(np.maximum(values, 0) + KNEE)
-        return [values.mean(), values.std(), *np.percentile(values, [10, 50, 90])]
+        # On so few values, np.percentile takes ten times as long for the same result.
+        percentiles = np.interp(SHARES * (len(values) - 1), np.arange(len(values)), np.sort(values))
+        return [values.mean(), values.std(), *percentiles]
 
     def apply(_: State, cohort: Cohort) -> Features:
         values = np.array([measure(crop) for crop in cohort.crops(modality.name)], np.float32)

@@ -8,12 +8,14 @@ from scipy.special import expit, softmax
 
 from pca_jax.data.cohort import Cohort
 from pca_jax.heads.patient_folds import deal_patients, held_out
+from pca_jax.heads.regression import Prior, regress
 from pca_jax.heads.thresholds import operating_points
 from pca_jax.settings.logistic import LogisticSettings
 from pca_jax.stages import Features, Head, State
 
 # Standardised inputs are cut here, so that one failed map cannot swamp the other evidence.
 MOST_DEVIATIONS = 4.0
+FLAT_SD = 1e6  # of a prior that leaves a coefficient free
 
 
 def tuned_logistic(
@@ -88,10 +90,10 @@ def coefficients(
     prior_sds: Float[np.ndarray, " column"],
 ) -> Float[np.ndarray, " column+1"]:
     """The most probable coefficients, and last the intercept."""
-    from sklearn.linear_model import LogisticRegression  # slow to import, and scoring needs none
-
-    fitted = LogisticRegression(solver="newton-cholesky", tol=1e-6).fit(inputs * prior_sds, labels)
-    return np.append(fitted.coef_[0] * prior_sds, fitted.intercept_)
+    inputs = np.column_stack([inputs, np.ones(len(inputs))])
+    zeros, everyone = np.zeros(inputs.shape[1]), np.ones((1, len(inputs)), bool)
+    prior = Prior(zeros, np.append(prior_sds, FLAT_SD), zeros)
+    return regress(inputs, labels, everyone, prior).weights[0]
 
 
 def _logits(weights: np.ndarray, inputs: np.ndarray) -> Float[np.ndarray, " lesion"]:

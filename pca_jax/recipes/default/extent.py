@@ -9,7 +9,7 @@ from pca_jax.data.cohort import Cohort, Lesion
 from pca_jax.features.covariates import TABLE
 from pca_jax.features.middle_slice import middle_slice
 from pca_jax.modalities import Modality
-from pca_jax.recipes.default.search import is_tissue
+from pca_jax.recipes.default.windows import is_tissue
 from pca_jax.stages import Extractor, Features, State
 
 SIZE = f"{TABLE}.size_mm"

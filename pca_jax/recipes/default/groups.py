@@ -10,7 +10,7 @@ from scipy.linalg import block_diag
 from scipy.special import softmax
 from threadpoolctl import threadpool_limits
 
-from pca_jax.recipes.default.regression import Posterior, Prior, regress
+from pca_jax.heads.regression import Posterior, Prior, regress
 
 MOST_COMPONENTS = 200  # of one group; a few hundred lesions cannot settle more directions
 _BLAS_LIMIT = threading.Lock()  # it is global, so overlapping limits would not be undone

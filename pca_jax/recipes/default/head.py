@@ -11,6 +11,7 @@ from pca_jax.data.cohort import Cohort
 from pca_jax.errors import InputError
 from pca_jax.features.covariates import TABLE, is_from, pack_names
 from pca_jax.heads.logistic import fit_scaling
+from pca_jax.heads.regression import Prior, regress
 from pca_jax.recipes.default import cases
 from pca_jax.recipes.default.groups import group_weights
 from pca_jax.recipes.default.priors import (
@@ -19,7 +20,6 @@ from pca_jax.recipes.default.priors import (
     expectation,
     shared_priors,
 )
-from pca_jax.recipes.default.regression import Prior, regress
 from pca_jax.recipes.default.terms import coefficients
 from pca_jax.recipes.default.update import update
 from pca_jax.settings.logistic import LogisticSettings

@@ -5,9 +5,9 @@ import numpy as np
 from pca_jax.data.cohort import Cohort
 from pca_jax.errors import InputError
 from pca_jax.features.covariates import unpack_names
+from pca_jax.heads.regression import Prior, regress
 from pca_jax.recipes.default import cases
 from pca_jax.recipes.default.priors import expectation
-from pca_jax.recipes.default.regression import Prior, regress
 from pca_jax.settings.logistic import LogisticSettings
 from pca_jax.stages import Features, State
 

@@ -6,8 +6,8 @@ from scipy.optimize import minimize
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
+from pca_jax.heads.regression import Prior, regress
 from pca_jax.recipes.default.groups import group_weights
-from pca_jax.recipes.default.regression import Prior, regress
 
 
 @given(st.integers(0, 999), st.sampled_from([3, 20, 200]), st.sampled_from([0.3, 10.0]))
