@@ -15,6 +15,7 @@ from pca_jax.parallel import core_count, stepwise
 
 # A pure leaf's log-odds would be infinite. LightGBM's float32 gradients resolve no finer share.
 SMALLEST_SHARE = 1e-6
+SUREST = 1 - 2 * SMALLEST_SHARE  # of a leaf's values
 BINNING_ROWS, MANY_ROWS = 50_000, 100_000
 SEPARABLE_COLUMN_SHARE = 0.1
 
@@ -72,7 +73,9 @@ class RealAdaBoostClassifier(ClassifierMixin, BaseEstimator):
 
         def read(node: dict[str, Any]) -> Split | float:
             if "leaf_value" in node:
-                return float(2 * np.arctanh(_clip(node["leaf_value"])) / len(roots))
+                return float(
+                    2 * np.arctanh(np.clip(node["leaf_value"], -SUREST, SUREST)) / len(roots)
+                )
             children = node["left_child"], node["right_child"]
             return Split(node["split_feature"], node["threshold"], *children)
 
@@ -120,15 +123,23 @@ class RealAdaBoostClassifier(ClassifierMixin, BaseEstimator):
             return []
         booster = lightgbm.Booster(options, lightgbm.Dataset(rows, params=options))
         weights, summed_leaves = np.ones(len(rows), np.float32), np.zeros(len(rows))
+        margins, gradients, against = np.empty_like(weights), np.empty_like(weights), -signs
 
+        # In place, and with a logarithm for arctanh, which NumPy vectorises on few processors.
         def reweight(scores: np.ndarray, _: Any) -> tuple[np.ndarray, np.ndarray]:
-            margins = _clip(scores - summed_leaves).astype(np.float32) * signs
+            np.subtract(scores, summed_leaves, out=margins)
             summed_leaves[:] = scores
+            np.clip(np.multiply(margins, signs, out=margins), -SUREST, SUREST, out=margins)
             if margins.min() > 1 - 10 * SMALLEST_SHARE:
                 booster.reset_parameter({"feature_fraction": SEPARABLE_COLUMN_SHARE})
-            weights[:] *= np.exp(-np.float32(self.learning_rate) * np.arctanh(margins))
-            np.maximum(weights / weights.mean(), 1e-20, out=weights)  # subnormals are slow
-            return -weights * signs, weights
+            factors = np.subtract(1, margins, out=gradients)
+            factors /= np.add(1, margins, out=margins)
+            np.log(factors, out=factors)
+            factors *= np.float32(self.learning_rate / 2)
+            np.multiply(weights, np.exp(factors, out=factors), out=weights)
+            np.divide(weights, weights.mean(), out=weights)
+            np.maximum(weights, 1e-20, out=weights)  # subnormals are slow
+            return np.multiply(weights, against, out=gradients), weights
 
         for _ in stepwise(range(self.n_estimators), "boosting"):
             booster.update(fobj=reweight)
@@ -149,7 +160,3 @@ def stock_forest(fitted: AdaBoostClassifier, depth: int) -> Forest:
         return Split(tree.feature[k], tree.threshold[k], *children)
 
     return pack_forest([(number, 0) for number in range(len(fitted.estimators_))], read, depth)
-
-
-def _clip(leaf_values: Any) -> np.ndarray:
-    return np.clip(leaf_values, 2 * SMALLEST_SHARE - 1, 1 - 2 * SMALLEST_SHARE)
