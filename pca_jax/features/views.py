@@ -1,7 +1,6 @@
 """Standardised views of a cohort's lesions: what the network and the dictionaries are shown."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import NamedTuple
 
 import jax
@@ -37,7 +36,7 @@ class Viewer(NamedTuple):
         """All of a crop's views, or those with the given numbers."""
         shifts, sides = (np.array(mm, np.float32) for mm in (self.shifts_mm, self.sides_mm))
         grid = to_grid(standardise(crop, scaling))
-        return _sample(self.sample, self.pixels, grid, shifts, sides, numbers)
+        return self.sample(grid, shifts, sides, numbers, pixels=self.pixels)
 
     def originals(self, crop: Crop) -> Int[np.ndarray, " view"]:
         """For each view, the first that is the same, as all shifts across a lone slice are."""
@@ -117,19 +116,6 @@ def to_grid(crop: Crop) -> Grid:
     return Grid(
         padded, crop.origin_mm.astype(np.float32), crop.spacing_mm.astype(np.float32), shape
     )
-
-
-@partial(jax.jit, static_argnums=(0, 1))
-def _sample(
-    sample: Callable[..., Array],
-    pixels: int,
-    grid: Grid,
-    shifts_mm: Array,
-    sides_mm: Array,
-    numbers: Array | None,
-) -> Array:
-    views = sample(grid, shifts_mm, sides_mm, pixels=pixels)
-    return views if numbers is None else views[numbers]
 
 
 def _compress(values: np.ndarray, knee: np.floating) -> np.ndarray:

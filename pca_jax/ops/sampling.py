@@ -1,8 +1,10 @@
 """Shifted and scaled views of a crop, by separable linear interpolation.
 
-Views are ordered by scale, then by shift along x, y and z.
+Views are ordered by scale, then by shift along x, y and z. Given `numbers`, a function returns only
+the views at those places in that order.
 """
 
+import math
 from functools import partial
 from typing import NamedTuple
 
@@ -13,6 +15,8 @@ from jax.typing import ArrayLike
 from jaxtyping import Array, Float, Int
 
 einsum = partial(jnp.einsum, precision="highest")
+
+FEW_VIEWS = 0.4  # below this share, views are quicker to make one by one than all together
 
 
 class Grid(NamedTuple):
@@ -39,23 +43,33 @@ def interpolation_matrix(
 
 @partial(jax.jit, static_argnames="pixels")
 def orthogonal_views(
-    grid: Grid, shifts_mm: Float[Array, " shift"], sides_mm: Float[Array, " scale"], *, pixels: int
+    grid: Grid,
+    shifts_mm: Float[Array, " shift"],
+    sides_mm: Float[Array, " scale"],
+    numbers: Int[Array, " view"] | None = None,
+    *,
+    pixels: int,
 ) -> Float[Array, "view pixels pixels 3"]:
     """2.5-D views: the axial, coronal and sagittal plane through each shifted centre."""
-    planes = [_planes(grid, normal, shifts_mm, sides_mm, pixels) for normal in (2, 1, 0)]
+    planes = [_planes(grid, normal, shifts_mm, sides_mm, numbers, pixels) for normal in (2, 1, 0)]
     return jnp.stack(planes, axis=-1)
 
 
 @partial(jax.jit, static_argnames="pixels")
 def axial_patches(
-    grid: Grid, shifts_mm: Float[Array, " shift"], sides_mm: Float[Array, " scale"], *, pixels: int
+    grid: Grid,
+    shifts_mm: Float[Array, " shift"],
+    sides_mm: Float[Array, " scale"],
+    numbers: Int[Array, " view"] | None = None,
+    *,
+    pixels: int,
 ) -> Float[Array, "view pixels*pixels"]:
     """The axial plane through each shifted centre, flattened."""
-    return _planes(grid, 2, shifts_mm, sides_mm, pixels).reshape(-1, pixels**2)
+    return _planes(grid, 2, shifts_mm, sides_mm, numbers, pixels).reshape(-1, pixels**2)
 
 
 def _planes(
-    grid: Grid, normal: int, shifts_mm: Array, sides_mm: Array, pixels: int
+    grid: Grid, normal: int, shifts_mm: Array, sides_mm: Array, numbers: Array | None, pixels: int
 ) -> Float[Array, "view row column"]:
     """Squares across axis `normal`. Columns run along the first of the other two axes."""
 
@@ -69,8 +83,16 @@ def _planes(
     voxels = grid.voxels.transpose(normal, row_axis, column_axis)
     # s: scale; n, r, c: shift along the normal, rows and columns; i, j: pixel; u, v, w: voxel.
     slices = einsum("nu,uvw->vnw", weights(normal, shifts_mm), voxels)
-    strips = einsum("vnw,scjw->svncj", slices, weights(column_axis, positions))
-    planes = einsum("sriv,svncj->srincj", weights(row_axis, positions), strips)
+    rows, columns = weights(row_axis, positions), weights(column_axis, positions)
+    counts = (len(sides_mm), *[len(shifts_mm)] * 3)
+    if numbers is not None and len(numbers) < FEW_VIEWS * math.prod(counts):
+        scale, *shifts = jnp.unravel_index(numbers, counts)
+        strips = einsum("vnw,scjw->sncvj", slices, columns)[
+            scale, shifts[normal], shifts[column_axis]
+        ]
+        return einsum("kiv,kvj->kij", rows[scale, shifts[row_axis]], strips)
+    planes = einsum("sriv,svncj->srincj", rows, einsum("vnw,scjw->svncj", slices, columns))
     shift_axes = {normal: 3, row_axis: 1, column_axis: 4}
     planes = planes.transpose(0, *(shift_axes[axis] for axis in range(3)), 2, 5)
-    return planes.reshape(-1, pixels, pixels)
+    planes = planes.reshape(-1, pixels, pixels)
+    return planes if numbers is None else planes[numbers]

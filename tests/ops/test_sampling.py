@@ -41,6 +41,19 @@ def test_a_linear_ramp_under_an_oblique_affine_is_sampled_exactly(seed):
     assert np.abs(views - (centre + view_points(25) @ axes.T) @ slope).max() < 5e-3
 
 
+@settings(max_examples=6)
+@given(st.integers(0, 2**31), st.sampled_from([40, 1000]))
+def test_numbered_views_are_those_of_the_whole_set(seed, count):
+    rng = np.random.default_rng(seed)
+    voxels, numbers = rng.normal(size=(20, 30, 9)).astype("f"), rng.integers(1715, size=count)
+    grid = to_grid(Crop(voxels, voxels > -9, rng.uniform(-20, -9, 3), np.array([1.5, 1.25, 3])))
+    for sample in (orthogonal_views, axial_patches):
+        every = sample(grid, SHIFTS, SIDES, pixels=7)
+        np.testing.assert_allclose(
+            sample(grid, SHIFTS, SIDES, numbers, pixels=7), every[numbers], atol=1e-5
+        )
+
+
 def test_patches_are_scipys_with_the_edge_repeated():
     voxels = np.random.default_rng(0).normal(size=(20, 30, 3)).astype("f")
     crop = Crop(voxels, voxels > -9, np.array([-9.3, -20.1, -2]), np.array([1.5, 1.25, 3]))
