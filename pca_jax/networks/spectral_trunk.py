@@ -16,6 +16,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 from jaxtyping import Array, Float
+from numpy.lib.stride_tricks import sliding_window_view
 
 Layer = tuple[Float[Array, "5 5 in out"], Float[Array, " out"]]
 Maps = Float[Array, "row column image channel"]
@@ -201,11 +202,12 @@ _convolve_and_max_pool.defvjp(_pool_forward, _pool_backward)
 
 def _patches(row: int, column: int, images: Array) -> Float[Array, "tap row*column*image"]:
     """What the kernel sees at every second row and column, from `row` and `column` on."""
-    height, width = (2 * (images.shape[1] // 2 - start) + 1 for start in (row, column))
-    edge = (PAD, PAD + 1)
+    side, edge = images.shape[1], (PAD, PAD + 1)
     padded = _unfused(jnp.pad(images.transpose(3, 1, 2, 0), ((0, 0), edge, edge, (0, 0))))
-    strips = _unfused(
-        jnp.concatenate([padded[:, :, k : k + width : 2] for k in range(column, column + KERNEL)])
-    )
-    patches = jnp.concatenate([strips[:, k : k + height : 2] for k in range(row, row + KERNEL)])
-    return patches.reshape(len(patches), -1)
+    pixels = np.arange(padded.size // len(images)).reshape(padded.shape[:3])
+    rows, columns = (slice(start, 2 * (side // 2) + 1 - start, 2) for start in (row, column))
+    windows = sliding_window_view(pixels, (KERNEL, KERNEL), (1, 2))[:, rows, columns]
+    # Gathering whole runs of images is faster than joining strided slices.
+    wanted = windows.transpose(3, 4, 0, 1, 2).ravel()
+    patches = padded.reshape(-1, len(images)).at[wanted].get(mode="promise_in_bounds")
+    return patches.reshape(KERNEL**2 * len(padded), -1)
