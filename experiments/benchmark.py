@@ -16,6 +16,7 @@ from typing import Any
 from absl import app, flags
 
 from experiments.benchmarks.timing import FAILED, Context, Row, in_new_process
+from pca_jax.cli.process import ALLOCATOR
 from pca_jax.files import write_json
 from pca_jax.progress import say
 
@@ -42,7 +43,9 @@ Record = dict[str, Any]
 def main(_: list[str]) -> None:
     # Every process starts with nothing compiled, as on the first run after installing.
     os.environ["JAX_ENABLE_COMPILATION_CACHE"] = "false"
-    os.environ["JAX_CPU_ENABLE_ASYNC_DISPATCH"] = "false"  # as the commands have it
+    # These are as the commands have them. The peers get the allocator's settings too.
+    os.environ["JAX_CPU_ENABLE_ASYNC_DISPATCH"] = "false"
+    os.environ.update({name: str(size) for name, (_, size) in ALLOCATOR.items()})
     if not QUICK.value:
         os.environ.pop("OMP_WAIT_POLICY", None)  # the peers' threads are fastest if they may spin
     workdir = Path(WORKDIR.value).expanduser().resolve()

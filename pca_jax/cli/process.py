@@ -1,8 +1,10 @@
 """Settings of the process, which a command may make but a library must not."""
 
+import ctypes
 import gc
 import importlib
 import os
+import platform
 import signal
 import sys
 import threading
@@ -17,6 +19,8 @@ from pca_jax.running.accelerators import prepare_accelerators
 
 STOPPED = "\nStopped. The same command goes on from the last finished stage."
 STOPPED_STATUS, SECONDS_TO_STOP = 130, 10
+# Each of glibc's variables, with its number in mallopt and the bytes that we ask for.
+ALLOCATOR = {"MALLOC_TOP_PAD_": (-2, 2**26), "MALLOC_MMAP_THRESHOLD_": (-3, 2**25)}
 
 
 def prepare_process() -> None:
@@ -31,11 +35,20 @@ def prepare_process() -> None:
     }
     os.environ.update(wanted | dict(os.environ))
     prepare_accelerators()
+    _keep_freed_memory()
     # Where that cache cannot be written, or an entry was cut short, the step is just compiled.
     warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache")
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")  # a terminal may lack a character
+
+
+def _keep_freed_memory() -> None:
+    """Or glibc hands a training step's 30 MB back to the system, to fault them in at the next."""
+    if platform.libc_ver()[0] == "glibc":
+        for name, setting in ALLOCATOR.items():
+            if name not in os.environ:
+                ctypes.CDLL(None).mallopt(*setting)
 
 
 def import_for_good(name: str) -> ModuleType:

@@ -1,4 +1,5 @@
 import os
+import platform
 import signal
 import subprocess
 import sys
@@ -43,6 +44,23 @@ def test_a_command_finishes_its_files_when_its_reader_has_left(tmp_path):
         process.stdout.close()
         assert (process.stderr.read(), process.wait()) == (b"", 0)
     assert (tmp_path / "lesions.csv").exists()
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="only glibc is tuned")
+@pytest.mark.parametrize(("own", "is_kept"), [({}, True), ({"MALLOC_TOP_PAD_": "0"}, False)])
+def test_freed_memory_is_used_again_unless_the_user_has_tuned_the_allocator(own, is_kept):
+    code = """if True:
+        import resource
+        from pca_jax.cli.process import prepare_process
+        prepare_process()
+        for _ in range(3):
+            before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+            blocks = [b"x" * 2**20 for _ in range(30)]
+            del blocks
+        print(resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before)
+    """
+    faults = int(subprocess.check_output([sys.executable, "-c", code], env=os.environ | own))
+    assert (faults < 10) == is_kept
 
 
 def test_a_cache_that_cannot_be_written_goes_unnoticed():
