@@ -30,23 +30,34 @@ def core_count() -> int:
 
 
 def map_streams(
-    function: Callable[[Item], Result], items: Sequence[Item], description: str, limit: int = 0
+    function: Callable[[Item], Result],
+    items: Sequence[Item],
+    description: str,
+    limit: int = 0,
+    weight: Callable[[Item], int] = lambda _: 1,
 ) -> list[Result]:
     """Map over threads, in order, with a progress bar.
 
     XLA, NumPy and the decompressors release the GIL, and independent cache-sized jobs use the
     cores better than one job split between them. Work that holds the GIL for part of its time
-    gains nothing from many threads, and can set a `limit` on the cores.
+    gains nothing from many threads, and can set a `limit` on the cores. Streams share the
+    cores by their items' `weight`, for the maps that they run in turn.
     """
     cores, stop = min(core_count(), limit or core_count()), threading.Event()
     if cores == 1 or len(items) < 2:
         return [function(item) for item in stepwise(items, description)]
     # With few jobs, starting them all keeps the last from running alone.
     threads = len(items) if len(items) < 2 * cores else cores
-    share = max(cores // threads, 1), (*_stream.stops, stop)
-    with ThreadPoolExecutor(threads, initializer=_enter_stream, initargs=share) as pool:
+    stops, total = (*_stream.stops, stop), sum(map(weight, items))
+
+    def stream(item: Item) -> Result:
+        share = round(cores * weight(item) * len(items) / (total * threads))
+        _stream.cores, _stream.stops = min(max(share, 1), cores), stops
+        return function(item)
+
+    with ThreadPoolExecutor(threads) as pool:
         try:
-            return list(track(pool.map(function, items), description, len(items)))
+            return list(track(pool.map(stream, items), description, len(items)))
         finally:
             stop.set()
             pool.shutdown(cancel_futures=True)
@@ -58,7 +69,3 @@ def stepwise(items: Iterable[Item], description: str) -> Iterator[Item]:
         if any(stop.is_set() for stop in _stream.stops):
             raise CancelledError
         yield item
-
-
-def _enter_stream(cores: int, stops: tuple[threading.Event, ...]) -> None:
-    _stream.cores, _stream.stops = cores, stops

@@ -103,7 +103,7 @@ class Workspace:
         for (kind, _), group in missing.items():
             rounds["extractors" if at_once else kind].append(group)
         for kind, groups in rounds.items():
-            map_streams(fit_together, groups, f"fitting {kind}")
+            map_streams(fit_together, groups, f"fitting {kind}", weight=len)
         return [{name: states[key] for name, key in own.items()} for own in keys]
 
     def features(self, method: Method, states: States) -> Features:
