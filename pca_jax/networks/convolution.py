@@ -68,10 +68,7 @@ class Conv(nn.Module):
                 default=lambda: self._convolve(x[None], kernel),
             )
         else:
-            x = lax.platform_dependent(
-                cpu=lambda: self._convolve(*_with_even_channels(x[None], kernel)),
-                default=lambda: self._convolve(x[None], kernel),
-            )
+            x = self._convolve(x[None], kernel)
         return (self.before_bias(x) if self.before_bias else x) + bias
 
     @nn.nowrap
@@ -99,12 +96,6 @@ def conv_params(
         tiled = transform @ ordered.reshape(size * size, -1)
         params["tiled_kernel"] = tiled.reshape(_tiled_shape(outputs, inputs))
     return params
-
-
-def _with_even_channels(maps: Array, kernel: Float[Array, "y x in out"]) -> tuple[Array, Array]:
-    """Add a channel of zeros to a colour image: with AVX-512, three take XLA five times as long."""
-    extra = (0, maps.shape[3] % 2)
-    return jnp.pad(maps, [(0, 0)] * 3 + [extra]), jnp.pad(kernel, [(0, 0), (0, 0), extra, (0, 0)])
 
 
 def _is_tiled(size: int, stride: int) -> bool:

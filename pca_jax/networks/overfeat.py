@@ -59,7 +59,7 @@ class OverFeat(nn.Module):
     layers: tuple[Layer, ...]
 
     @nn.compact
-    def __call__(self, image: Float[Array, "y x 3"]) -> Float[Array, "y x channel"]:
+    def __call__(self, image: Float[Array, "y x colour"]) -> Float[Array, "y x channel"]:
         x = image
         for number, layer in enumerate(self.layers, 1):
             match layer.kind:

@@ -37,7 +37,7 @@ class ResNet(nn.Module):
     stages: tuple[tuple[tuple[int, ...], ...], ...]  # by stage and block, the block's widths
 
     @nn.compact
-    def __call__(self, image: Float[Array, "y x 3"]) -> Float[Array, "y x channel"]:
+    def __call__(self, image: Float[Array, "y x colour"]) -> Float[Array, "y x channel"]:
         x = nn.relu(Conv(self.stem_width, 7, 2, 3, before_bias=_max_pool, name="stem")(image))
         for stage, blocks in enumerate(self.stages, 1):
             for block, widths in enumerate(blocks):
@@ -85,7 +85,9 @@ def resnet_from_tensors(
 
 
 def _max_pool(x: Array) -> Array:
-    return nn.max_pool(x, (3, 3), (2, 2), ((1, 1), (1, 1)))
+    """One axis at a time, which a CPU does several times as fast."""
+    rows = nn.max_pool(x.reshape(len(x), -1), (3,), (2,), ((1, 1),))
+    return nn.max_pool(rows.reshape(-1, *x.shape[1:]), (3,), (2,), ((1, 1),))
 
 
 def _numbered(tensors: Mapping[str, np.ndarray], prefix: str, first: int) -> range:

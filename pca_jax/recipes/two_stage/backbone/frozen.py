@@ -12,15 +12,14 @@ from jaxtyping import Array, Float
 
 @partial(
     jax.tree_util.register_dataclass,
-    data_fields=("params", "mean", "deviation"),
+    data_fields=("params", "colours"),
     meta_fields=("network", "pixels", "pooling", "description", "digest"),
 )
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Backbone:
-    network: nn.Module  # from an RGB image to a map
+    network: nn.Module  # from an image to a map
     params: dict[str, Any] = field(metadata={"counts": False})  # `digest` stands for them
-    mean: Float[Any, "3"]  # of the RGB values, from 0 to 1, that the network was trained on
-    deviation: Float[Any, "3"]
+    colours: Float[Any, "2 channel"]  # each input channel is grey times the first plus the second
     pixels: int  # the side of its input
     pooling: str
     description: str
@@ -33,7 +32,7 @@ def embed(backbone: Backbone, grey: Float[Array, "y x"]) -> Float[Array, " featu
 
     Images are never batched, so that features cannot depend on a lesion's company.
     """
-    image = (grey[..., None] - backbone.mean[None, None]) / backbone.deviation[None, None]
+    image = grey[..., None] * backbone.colours[None, :1] + backbone.colours[None, 1:]
     features = jnp.asarray(backbone.network.apply({"params": backbone.params}, image))
     match backbone.pooling:
         case "mean":

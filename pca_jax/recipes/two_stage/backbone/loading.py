@@ -20,6 +20,7 @@ from pca_jax.recipes.two_stage.settings import BackboneSettings
 
 _OVERFEAT_FILES = {"overfeat_fast": "net_weight_0", "overfeat_accurate": "net_weight_1"}
 _PAPERS_OVERFEAT_LAYER = 21
+_FIRST_CONVOLUTIONS: dict[type, str] = {resnet.ResNet: "stem", overfeat.OverFeat: "layer1"}
 _POOLINGS = {
     "mean": "mean pooling",
     "max": "max pooling",
@@ -170,11 +171,15 @@ def _assemble(
     folder = Path(settings.name).expanduser()
     name = folder.absolute().name if folder.is_dir() else settings.name  # a path may name a person
     mean, deviation = np.array(colours, np.float32)
+    mixing = np.stack([1 / deviation, -mean / deviation])
+    if first := _FIRST_CONVOLUTIONS.get(type(network)):
+        # Three colours that are all made from one grey need only two channels: grey and a constant.
+        params[first]["kernel"] = mixing @ params[first]["kernel"]
+        mixing = np.eye(2, dtype=np.float32)
     backbone = Backbone(
         network=network,
         params=params,
-        mean=mean,
-        deviation=deviation,
+        colours=mixing,
         pixels=pixels,
         pooling=pooling,
         description=f"{name} ({layer}, {_POOLINGS[pooling]}, {pixels} x {pixels} pixels)",
