@@ -67,6 +67,9 @@ def run(context: Context) -> list[Row]:
         least = [min(one.result for one in side) for side in (own, other)]
         times = [time_to_reach(TOLERANCE * max(least), side) for side in (own, other)]
         note = f"the peer's least error is {least[1] / least[0]:.2f} times ours"
+        if code is not _omp:
+            alike = _error(learn(LADDERS[name][-1]).result, held_out, _omp) / least[0]
+            note += f", and {alike:.2f} times with our coder"
         rows.append(compare("learning 6 dictionaries", name, 2, times[0], times[1], note))
     return [*rows, _beside_vmap(pools[0], context.size(DICTIONARY.iterations, 2))]
 
