@@ -9,6 +9,7 @@ from typing import Any
 
 import flax.linen as nn
 import numpy as np
+from jax import lax
 from jaxtyping import Array, Float
 
 from pca_jax.networks.convolution import Conv, conv_params
@@ -85,9 +86,13 @@ def resnet_from_tensors(
 
 
 def _max_pool(x: Array) -> Array:
-    """One axis at a time, which a CPU does several times as fast."""
-    rows = nn.max_pool(x.reshape(len(x), -1), (3,), (2,), ((1, 1),))
-    return nn.max_pool(rows.reshape(-1, *x.shape[1:]), (3,), (2,), ((1, 1),))
+    def pool(x: Array, axes: int) -> Array:
+        return nn.max_pool(x, (3,) * axes, (2,) * axes, ((1, 1),) * axes)
+
+    def by_axis() -> Array:
+        return pool(pool(x.reshape(len(x), -1), 1).reshape(-1, *x.shape[1:]), 1)
+
+    return lax.platform_dependent(cpu=by_axis, default=lambda: pool(x, 2))
 
 
 def _numbered(tensors: Mapping[str, np.ndarray], prefix: str, first: int) -> range:

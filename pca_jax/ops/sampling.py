@@ -11,12 +11,13 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import lax
 from jax.typing import ArrayLike
 from jaxtyping import Array, Float, Int
 
 einsum = partial(jnp.einsum, precision="highest")
 
-FEW_VIEWS = 0.4  # below this share, views are quicker to make one by one than all together
+FEW_VIEWS = 0.4  # below this share, a CPU makes views sooner one by one than all together
 
 
 class Grid(NamedTuple):
@@ -85,14 +86,21 @@ def _planes(
     slices = einsum("nu,uvw->vnw", weights(normal, shifts_mm), voxels)
     rows, columns = weights(row_axis, positions), weights(column_axis, positions)
     counts = (len(sides_mm), *[len(shifts_mm)] * 3)
-    if numbers is not None and len(numbers) < FEW_VIEWS * math.prod(counts):
+
+    def together() -> Array:
+        planes = einsum("sriv,svncj->srincj", rows, einsum("vnw,scjw->svncj", slices, columns))
+        shift_axes = {normal: 3, row_axis: 1, column_axis: 4}
+        planes = planes.transpose(0, *(shift_axes[axis] for axis in range(3)), 2, 5)
+        planes = planes.reshape(-1, pixels, pixels)
+        return planes if numbers is None else planes[numbers]
+
+    if numbers is None or len(numbers) >= FEW_VIEWS * math.prod(counts):
+        return together()
+
+    def one_by_one() -> Array:
         scale, *shifts = jnp.unravel_index(numbers, counts)
-        strips = einsum("vnw,scjw->sncvj", slices, columns)[
-            scale, shifts[normal], shifts[column_axis]
-        ]
-        return einsum("kiv,kvj->kij", rows[scale, shifts[row_axis]], strips)
-    planes = einsum("sriv,svncj->srincj", rows, einsum("vnw,scjw->svncj", slices, columns))
-    shift_axes = {normal: 3, row_axis: 1, column_axis: 4}
-    planes = planes.transpose(0, *(shift_axes[axis] for axis in range(3)), 2, 5)
-    planes = planes.reshape(-1, pixels, pixels)
-    return planes if numbers is None else planes[numbers]
+        strips = einsum("vnw,scjw->sncvj", slices, columns)
+        own = strips[scale, shifts[normal], shifts[column_axis]]
+        return einsum("kiv,kvj->kij", rows[scale, shifts[row_axis]], own)
+
+    return lax.platform_dependent(cpu=one_by_one, default=together)

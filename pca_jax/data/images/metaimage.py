@@ -40,7 +40,7 @@ def read(path: Path) -> Channels:
     with (path.parent / name).open("rb") as file:
         try:
             return Channels(_read_values(file, header, shape), affine)
-        except (ValueError, zlib_ng.error):
+        except (ValueError, zlib_ng.error):  # type: ignore[misc]
             raise Unusable(f"has a damaged or cut data file, {name}. Copy it again.") from None
 
 
