@@ -9,7 +9,6 @@ from typing import Any
 
 import flax.linen as nn
 import numpy as np
-from jax import lax
 from jaxtyping import Array, Float
 
 from pca_jax.networks.convolution import Conv, conv_params
@@ -86,13 +85,7 @@ def resnet_from_tensors(
 
 
 def _max_pool(x: Array) -> Array:
-    def pool(x: Array, axes: int) -> Array:
-        return nn.max_pool(x, (3,) * axes, (2,) * axes, ((1, 1),) * axes)
-
-    def by_axis() -> Array:
-        return pool(pool(x.reshape(len(x), -1), 1).reshape(-1, *x.shape[1:]), 1)
-
-    return lax.platform_dependent(cpu=by_axis, default=lambda: pool(x, 2))
+    return nn.max_pool(x, (3, 3), (2, 2), ((1, 1), (1, 1)))
 
 
 def _numbered(tensors: Mapping[str, np.ndarray], prefix: str, first: int) -> range:
